@@ -1,0 +1,41 @@
+"""What clmath raises when a library, driver or device fails. Bad arguments raise Python's own errors."""
+
+
+class Error(Exception):
+    """The base of clmath's errors. `status` names the OpenCL or library status, where there is one."""
+
+    def __init__(self, message: str, status: str | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class NoDeviceError(Error):
+    """There is no OpenCL device to run on."""
+
+
+class BackendError(Error):
+    """The named backend is absent or cannot do the job, or no backend can."""
+
+
+class LibraryNotFoundError(BackendError):
+    """A native library cannot be loaded, or lacks the function that was called."""
+
+
+class LibraryError(Error):
+    """A native library returned a bad status."""
+
+
+class DriverError(Error):
+    """The OpenCL driver refused a call."""
+
+
+class BuildError(DriverError):
+    """The driver did not compile a kernel."""
+
+
+class DeviceMemoryError(Error, MemoryError):
+    """An array or its working space does not fit the device."""
+
+
+class ForkError(Error):
+    """OpenCL was started before this process was forked, and cannot be used in it."""
