@@ -1,0 +1,59 @@
+"""Helpers for all tests."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def require(present, what):
+    """Skips the test unless `present`. In CI, where everything is installed, it fails instead."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def run_python(*arguments, env=None, cwd=ROOT, timeout=300):
+    """A fresh interpreter on this checkout. A value of None in `env` removes that variable."""
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    variables = {**os.environ, "PYTHONPATH": path, **(env or {})}
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        env={name: str(value) for name, value in variables.items() if value is not None},
+        cwd=cwd,
+        timeout=timeout,
+        capture_output=True,
+        encoding="utf-8",
+    )
+
+
+def run_script(source, **options):
+    """Runs indented `source` as `run_python` does, and requires status 0."""
+    done = run_python("-c", textwrap.dedent(source), **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def normal(shape, dtype=np.float32, seed=0):
+    """Normal random values; small whole numbers for an integer or boolean type."""
+    rng, dtype = np.random.default_rng(seed), np.dtype(dtype)
+    if dtype.kind in "biu":
+        return np.asarray(rng.integers(-5 if dtype.kind == "i" else 0, 6, shape), dtype)
+    values = rng.standard_normal(shape)
+    return np.asarray(values + 1j * rng.standard_normal(shape) if dtype.kind == "c" else values, dtype)
+
+
+def wide(array):
+    """In double precision, for computing a reference."""
+    return np.asarray(array, np.result_type(array, np.float64))
+
+
+def relative_error(actual, expected):
+    """In the 2-norm. It is NaN if `actual` holds one, so compare it with `<`."""
+    assert actual.shape == expected.shape
+    return np.linalg.norm(np.ravel(wide(actual) - expected)) / (np.linalg.norm(np.ravel(wide(expected))) or 1)
