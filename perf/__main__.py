@@ -1,0 +1,192 @@
+"""Times clmath's backends and the installed peers on the default device, and checks each result.
+
+A case is OPERATION:TYPE:SIZES[:OPTION]..., for example
+  gemm:float32:512x512x512:batch=64:trans=TN:alpha=0.6:beta=1.5:trans_c:offset=1    (M x N x K)
+  dft:complex64:256x1024:batch=13:axes=0:inverse:norm=ortho:inplace
+  dft:float32:1080x1920:real   dft:complex64:1080x1920:real:inverse    (the input's type, the signal's size)
+Both take :host (numpy in and out) and :overhead (the host's time alone).
+
+The exit status is 1 if clmath gave a wrong answer, crashed or failed.
+"""
+
+import argparse
+import contextlib
+import importlib.util
+import json
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from perf import report
+from perf.cases import parse
+from perf.contestants import EVERYONE, GROUPS
+from perf.runner import Runner
+from perf.suites import suites
+from perf.workers import Failure
+
+_FORMAT = 1
+_QUICK_CONTESTANTS = "clmath,peers"
+_CACHE_VARIABLES = ("XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH")
+
+
+def _contestants(text: str) -> list[str]:
+    known = {name.lower(): [name] for name in EVERYONE} | GROUPS
+    names = []
+    for word in text.lower().split(","):
+        if word not in known and not word.startswith("clmath:"):
+            raise argparse.ArgumentTypeError(f"{word!r} is none of {', '.join(known)}")
+        names += known.get(word, [word])
+    return list(dict.fromkeys(names))
+
+
+def _saved_run(path: str) -> report.Run:
+    try:
+        run = json.loads(Path(path).read_bytes())
+    except (OSError, ValueError) as error:
+        raise argparse.ArgumentTypeError(f"cannot read {path}: {error}") from None
+    if not isinstance(run, dict) or run.get("format") != _FORMAT:
+        raise argparse.ArgumentTypeError(f"{path} is no run saved by this version's --json")
+    return run
+
+
+def _new_file(text: str) -> Path:
+    if not Path(text).parent.is_dir() or Path(text).is_dir():
+        raise argparse.ArgumentTypeError(f"{text} is no file name in an existing folder")
+    return Path(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("python -m perf", description=__doc__)
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    add = parser.add_argument
+    add(
+        "what",
+        nargs="*",
+        metavar="SUITE|CASE",
+        help=f"{', '.join(suites(0, True))}; a first word alone means both (default: gpu or cpu)",
+    )
+    add("--quick", action="store_true", help=f"the suite quick, with {_QUICK_CONTESTANTS}")
+    add("--match", action="append", metavar="TEXT", help="only cases that hold TEXT; repeat for more cases")
+    add(
+        "--with",
+        dest="names",
+        type=_contestants,
+        metavar="A,B",
+        help=f"of {', '.join([*EVERYONE, *GROUPS])} or any clmath:BACKEND. Ratios are to the first",
+    )
+    add("--without", type=_contestants, default=[], metavar="A,B", help="contestants to leave out")
+    add("--seed", type=int, default=0, help="of the random shapes")
+    add(
+        "-j",
+        "--jobs",
+        type=int,
+        default=1,
+        help="first calls made at once: quicker, but they disturb each other",
+    )
+    add("--cold", action="store_true", help="start with empty kernel caches")
+    add("--timeout", type=float, default=180, metavar="SECONDS", help="for one contestant on one case")
+    add("--json", type=_new_file, metavar="FILE", help="save the run, after every case")
+    add(
+        "--chart", type=_new_file, metavar="FILE", help="draw the run as .png, .svg or .pdf; needs matplotlib"
+    )
+    add("--list", action="store_true", help="list the cases, and time nothing")
+    add("--show", type=_saved_run, metavar="FILE", help="print or draw a saved run")
+    add("--compare", type=_saved_run, nargs=2, metavar=("OLD", "NEW"), help="compare two saved runs")
+    return parser
+
+
+def _chosen(options: argparse.Namespace, gpu: bool) -> dict[str, list[str]]:
+    known = suites(options.seed, gpu)
+    chosen: dict[str, list[str]] = {}
+    for word in options.what or ["quick" if options.quick else "gpu" if gpu else "cpu"]:
+        if named := {name: cases for name, cases in known.items() if word in (name, name.partition("-")[0])}:
+            chosen |= named
+        elif ":" in word:
+            parse(word)
+            chosen.setdefault("given", []).append(word)
+        else:
+            raise ValueError(f"{word!r} is no case, and none of the suites {', '.join(known)}")
+    return {
+        suite: [case for case in cases if any(text in case for text in options.match or [""])]
+        for suite, cases in chosen.items()
+    }
+
+
+def _measure(
+    options: argparse.Namespace, runner: Runner, run: report.Run, todo: list[tuple[str, str]]
+) -> None:
+    for done, (suite, case) in enumerate(todo, 1):
+        start = time.perf_counter()
+        print(f"[{done}/{len(todo)}] {case}", end=" ", file=sys.stderr, flush=True)
+        run["suites"].setdefault(suite, {})[case] = runner.measure(case, run["contestants"])
+        print(f"{time.perf_counter() - start:.1f} s", file=sys.stderr)
+        if options.json:
+            options.json.write_text(json.dumps(run, indent=1) + "\n", encoding="utf-8")
+
+
+def _run(options: argparse.Namespace, runner: Runner) -> report.Run | None:
+    machine = runner.machine()
+    todo = [(suite, case) for suite, cases in _chosen(options, machine["gpu"]).items() for case in cases]
+    if not todo:
+        raise ValueError("no case matches")
+    if options.list:
+        print("\n".join(case for _, case in todo))
+        return None
+    names = options.names or (_contestants(_QUICK_CONTESTANTS) if options.quick else EVERYONE)
+    run = {
+        "format": _FORMAT,
+        "machine": machine,
+        "options": {"seed": options.seed, "jobs": options.jobs, "cold": options.cold},
+        "contestants": [name for name in names if name not in options.without],
+        "versions": runner.versions,
+        "absent": runner.absent,
+        "suites": {},
+    }
+    with contextlib.suppress(KeyboardInterrupt):  # what was measured is still shown
+        _measure(options, runner, run, todo)
+    return run
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = _parser()
+    options = parser.parse_intermixed_args(arguments)
+    if options.chart and options.chart.suffix not in (".png", ".svg", ".pdf"):
+        parser.error("--chart writes .png, .svg or .pdf")
+    if options.chart and not importlib.util.find_spec("matplotlib"):
+        parser.error("--chart needs matplotlib")
+    if options.jobs < 1:
+        parser.error("--jobs must be 1 or more")
+    if options.compare:
+        print(report.comparison(*options.compare))
+        return 0
+    with (
+        tempfile.TemporaryDirectory() as caches,
+        contextlib.closing(Runner(options.jobs, options.timeout)) as runner,
+    ):
+        if options.cold:
+            os.environ.update(dict.fromkeys(_CACHE_VARIABLES, caches))
+        try:
+            run = options.show or _run(options, runner)
+        except ValueError as error:
+            parser.error(str(error))
+        except Failure as failure:
+            parser.exit(1, f"The default device cannot be used ({failure.status}): {failure}\n")
+    if run is None:
+        return 0
+    print(report.tables(run))
+    if options.chart and report.sections(run):
+        from perf import chart
+
+        chart.draw(run, options.chart)
+    return any(
+        name.startswith("clmath") and result["status"] not in ("ok", "refused")
+        for rows in run["suites"].values()
+        for results in rows.values()
+        for name, result in results.items()
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,120 @@
+"""Who is timed: clmath on each backend, the peers, and two yardsticks for the cost around a kernel."""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pyopencl as cl
+import pyopencl.array
+
+import clmath
+from perf import memories, peers
+from perf.cases import Case, Dft, Gemm
+from perf.peers import Call
+
+
+@dataclass(frozen=True)
+class Contestant:
+    enters: Callable[[Case], bool]
+    prepare: Callable[..., Call]
+    memory: type[memories.Host] = memories.OpenCL
+    load: Callable[[], str] = lambda: ""  # gives the version; raises if the contestant is absent
+    is_library: bool = True  # takes a case's `library_operands`, not its `inputs`
+
+
+def _clmath(backend: str | None, case: Gemm | Dft, *arrays: Any) -> Call:
+    """Lambdas with plain keywords, as users call: `partial` would add the merging of a dict."""
+    x, out = arrays[0], arrays[-1]
+    if isinstance(case, Gemm):
+        b, c = arrays[1], arrays[2] if case.beta else None
+        if c is not None and case.trans_c:
+            c = c.transpose((*range(c.ndim - 2), c.ndim - 1, c.ndim - 2))
+        gemm, alpha, beta, (op_a, op_b) = clmath.gemm, case.alpha, case.beta, tuple(case.trans)
+        return lambda: gemm(
+            x, b, c, alpha=alpha, beta=beta, trans_a=op_a, trans_b=op_b, out=out, backend=backend
+        )
+    if case.function == "hfftn":
+        return _clmath_fft(backend, case, *arrays)
+    dft, axes, inverse, real, norm = clmath.dft, case.transformed, case.inverse, case.real, case.norm
+    s = case.lengths if case.to_real else None
+    return lambda: dft(x, axes, inverse=inverse, real=real, s=s, norm=norm, out=out, backend=backend)
+
+
+def _clmath_fft(backend: str | None, case: Dft, *arrays: Any) -> Call:
+    transform = getattr(importlib.import_module("clmath.fft"), case.function)
+    x, s, axes, norm, out = arrays[0], case.lengths, case.transformed, case.norm, arrays[-1]
+    return lambda: transform(x, s, axes, norm, out=out, backend=backend)
+
+
+def _bare_enqueue(case: Case, *arrays: Any) -> Call:
+    queue = arrays[0].queue
+    kernel = cl.Kernel(cl.Program(queue.context, "kernel void nothing() {}").build(), "nothing")
+    return partial(cl.enqueue_nd_range_kernel, queue, kernel, (1,), (1,))
+
+
+def _plain_transfers(case: Gemm | Dft, *arrays: Any) -> Call:
+    """What users write without clmath's help: `to_device`, the call, `get`."""
+    queue = clmath.default_queue()
+
+    def call() -> None:
+        inputs = [cl.array.to_device(queue, x) for x in arrays[:-1] or arrays]
+        out = cl.array.empty(queue, case.out_shape, case.out_dtype)
+        _clmath(None, case, *inputs, out)()
+        out.get(ary=arrays[-1])
+
+    return call
+
+
+def _timed(kind: type[Case]) -> Callable[[Case], bool]:
+    return lambda case: isinstance(case, kind) and not (case.overhead or case.host)
+
+
+def _module(name: str, *parts: str) -> Callable[[], str]:
+    def load() -> str:
+        for part in parts:
+            importlib.import_module(part)
+        return f"{name} {importlib.import_module(name).__version__}"
+
+    return load
+
+
+def _native(name: str) -> Callable[[], str]:
+    return lambda: clmath.native.load(name) and name
+
+
+PEERS = {
+    "clBLAS": Contestant(_timed(Gemm), peers.clblas, load=_native("clblas")),
+    "CLBlast": Contestant(_timed(Gemm), peers.clblast, load=_native("clblast")),
+    "CLBlast-tuned": Contestant(_timed(Gemm), peers.clblast_tuned, load=_native("clblast")),
+    "cuBLAS": Contestant(_timed(Gemm), peers.cublas, memories.Torch, _module("torch")),
+    "numpy": Contestant(_timed(Gemm), peers.numpy, memories.Host, _module("numpy")),
+    "clFFT": Contestant(_timed(Dft), peers.clfft, load=_native("clfft")),
+    "VkFFT": Contestant(_timed(Dft), peers.vkfft, load=_module("pyvkfft.version", "pyvkfft.opencl")),
+    "cuFFT": Contestant(_timed(Dft), peers.cufft, memories.CuPy, _module("cupy", "cupyx.scipy.fftpack")),
+    "scipy": Contestant(_timed(Dft), peers.scipy, memories.Host, _module("scipy", "scipy.fft")),
+    "enqueue": Contestant(lambda case: case.overhead, _bare_enqueue),
+    "to_device": Contestant(lambda case: case.host, _plain_transfers, is_library=False),
+}
+BACKENDS = [f"clmath:{name}" for name in ("builtin", "builtin-portable", "clblas", "clblast", "clfft")]
+EVERYONE = ["clmath", "clmath.fft", *BACKENDS, *PEERS]
+GROUPS = {"backends": BACKENDS, "peers": list(PEERS)}
+
+_ONE_OPERATION = dict.fromkeys(["clblas", "clblast", "builtin-hopper", "builtin-mma"], _timed(Gemm))
+_ONE_OPERATION["clfft"] = _timed(Dft)
+
+
+def contestant(name: str) -> Contestant:
+    """`clmath:NAME` is clmath on the backend of that name, whichever it is."""
+    if name == "clmath":
+        return Contestant(lambda case: True, partial(_clmath, None), is_library=False)
+    if name == "clmath.fft":
+        return Contestant(
+            lambda case: isinstance(case, Dft) and case.overhead, partial(_clmath_fft, None), is_library=False
+        )
+    if name.startswith("clmath:"):
+        backend = name.removeprefix("clmath:")
+        enters = _ONE_OPERATION.get(backend, _timed(Case))
+        return Contestant(enters, partial(_clmath, backend), is_library=False)
+    return PEERS[name]

@@ -1,0 +1,124 @@
+"""The measuring itself. It runs in worker processes, one for each contestant."""
+
+import os
+import platform
+import statistics
+import time
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+import clmath
+from perf import memories
+from perf.cases import Array, Dft, Gemm
+from perf.contestants import contestant
+from perf.peers import Call
+
+_BATCH_SECONDS = 0.02
+_BATCHES = 3
+_LONG_CALL_SECONDS = 0.3  # one such call is measurement enough
+_OVERHEAD_CALLS = 200
+_OVERHEAD_BATCHES = 41
+
+
+class Absent(Exception):
+    """The contestant is not installed, or cannot run on this machine."""
+
+
+def _seconds_per_call(call: Call, finish: Call) -> float:
+    """The median over batches of back-to-back calls and one finish. Sizing the batch is the warm-up."""
+
+    def batch(count: int) -> float:
+        start = time.perf_counter()
+        for _ in range(count):
+            call()
+        finish()
+        return time.perf_counter() - start
+
+    count = 1
+    while (seconds := batch(count)) < _BATCH_SECONDS:
+        count = int(count * min(10, 1.2 * _BATCH_SECONDS / seconds)) + 1
+    if count == 1 and seconds > _LONG_CALL_SECONDS:
+        return seconds
+    return statistics.median(batch(count) for _ in range(_BATCHES)) / count
+
+
+def _host_seconds_per_call(call: Call, queue: cl.CommandQueue) -> float:
+    """The best batch, queued behind a user event so that the device does not compete for the cores."""
+    batches = []
+    for _ in range(_OVERHEAD_BATCHES):
+        gate = cl.UserEvent(queue.context)
+        cl.enqueue_barrier(queue, wait_for=[gate])
+        start = time.perf_counter()
+        for _ in range(_OVERHEAD_CALLS):
+            call()
+        batches.append(time.perf_counter() - start)
+        gate.set_status(cl.command_execution_status.COMPLETE)
+        queue.finish()
+    return min(batches) / _OVERHEAD_CALLS
+
+
+class Bench:
+    """What a worker can be asked. `first_call` sets up the case that `repeat` then times."""
+
+    def __init__(self) -> None:
+        self._trial: tuple[Gemm | Dft, memories.Host, Call, list[Any]] | None = None
+
+    def machine(self) -> dict[str, Any]:
+        device = clmath.default_queue().device
+        return {
+            "device": device.name.strip(),
+            "gpu": bool(device.type & cl.device_type.GPU),
+            "compute_units": device.max_compute_units,
+            "memory_bytes": device.global_mem_size,
+            "platform": device.platform.name.strip(),
+            "driver": device.driver_version,
+            "host": f"{platform.platform()}, {os.cpu_count()} cores",
+            "python": platform.python_version(),
+            "pyopencl": cl.VERSION_TEXT,
+        }
+
+    def expected(self, case: Gemm | Dft) -> Array:
+        return case.expected()
+
+    def first_call(self, name: str, case: Gemm | Dft) -> dict[str, Any]:
+        entrant = contestant(name)
+        try:
+            version = entrant.load()
+            memory = memories.Host() if case.host else entrant.memory()
+        except (ImportError, OSError, clmath.BackendError) as error:
+            raise Absent(str(error)) from None
+        if entrant.is_library:
+            operands = case.library_operands()
+        else:
+            operands = case.inputs()
+            if not (isinstance(case, Dft) and case.inplace):
+                operands.append(np.zeros(case.out_shape, case.out_dtype))
+        arrays = [self._upload(memory, x, case.offset) for x in operands]
+        clmath.default_queue() if case.host else memory.finish()  # starting a device is no part of a call
+
+        start = time.perf_counter()
+        call = entrant.prepare(case, *arrays)
+        returned = call()
+        memory.finish()
+        first = time.perf_counter() - start
+
+        rows = (returned if isinstance(returned, np.ndarray) else arrays[-1]).reshape(-1, case.out_shape[-1])
+        sample = np.array([memory.download(rows[i]) for i in case.sampled_rows()], np.complex128)
+        self._trial = case, memory, call, arrays
+        scale = case.library_scale if entrant.is_library else 1
+        return {"first": first, "sample": scale * sample, "version": version}
+
+    def repeat(self) -> float:
+        assert self._trial is not None
+        (case, memory, call, _arrays), self._trial = self._trial, None
+        if case.overhead:
+            return _host_seconds_per_call(call, clmath.default_queue())
+        return _seconds_per_call(call, memory.finish)
+
+    @staticmethod
+    def _upload(memory: memories.Host, array: Array, offset: int) -> Any:
+        if not offset:
+            return memory.upload(array)
+        return memory.upload(np.pad(array.reshape(-1), (offset, 0)))[offset:].reshape(array.shape)

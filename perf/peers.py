@@ -1,0 +1,180 @@
+"""The other libraries, each called directly and at its best.
+
+A function here takes a case and its operands in the library's own form, makes any plan, and returns the
+call to time. That call leaves its result in the last operand, or returns it if it cannot.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+import clmath
+from perf.cases import Dft, Gemm, transposed
+
+Call = Callable[[], Any]
+
+_BLAS_LETTERS = {"float16": "H", "float32": "S", "float64": "D", "complex64": "C", "complex128": "Z"}
+
+# CLBlast has no tuning for recent NVIDIA chips. This set was the best of six on an H100.
+_CLBLAST_TUNING = {"GEMMK": 0, "KREG": 1, "KWG": 16, "KWI": 2, "MWG": 128, "NWG": 128, "VWM": 2, "VWN": 2}
+_CLBLAST_TUNING |= dict.fromkeys(["MDIMA", "MDIMC", "NDIMB", "NDIMC"], 16)
+_CLBLAST_TUNING |= dict.fromkeys(["SA", "SB", "STRM", "STRN"], 1)
+
+
+class Refused(Exception):
+    """The contestant cannot do this case."""
+
+
+def _handle(ffi: Any, ctype: str, value: Any) -> Any:
+    return ffi.cast(ctype, value.int_ptr)
+
+
+def _handles(ffi: Any, ctype: str, value: Any) -> Any:
+    return ffi.new(f"{ctype}[]", [_handle(ffi, ctype, value)])
+
+
+def _blas_arguments(ffi: Any, case: Gemm, transposes: dict[str, int], *arrays: Any) -> list[Any]:
+    """GEMM's arguments from the transposes to C's strides, which clBLAS and CLBlast order alike."""
+
+    def matrix(array: Any) -> list[Any]:
+        between_entries = [math.prod(array.shape[-2:])] if case.stack else []
+        return [_handle(ffi, "cl_mem", array.base_data), case.offset, array.shape[-1], *between_entries]
+
+    def scalar(value: float) -> Any:
+        if case.dtype == "float16":
+            return int(np.float16(value).view(np.uint16))
+        return complex(value) if "complex" in case.dtype else value
+
+    a, b, c = map(matrix, arrays)
+    ops = [transposes[op] for op in case.trans]
+    return [*ops, *case.sizes, scalar(case.alpha), *a, *b, scalar(case.beta), *c]
+
+
+def clblas(case: Gemm, a: Any, b: Any, c: Any) -> Call:
+    if case.stack or case.dtype == "float16":
+        raise Refused("clBLAS has no batches and no float16")
+    lib = clmath.native.load("clblas")
+    transposes = {"N": lib.clblasNoTrans, "T": lib.clblasTrans, "C": lib.clblasConjTrans}
+    arguments = _blas_arguments(lib.ffi, case, transposes, a, b, c)
+    queues = _handles(lib.ffi, "cl_command_queue", a.queue)
+    lib.clblasSetup()
+    function = getattr(lib, f"clblas{_BLAS_LETTERS[case.dtype]}gemm")
+    return partial(function, lib.clblasRowMajor, *arguments, 1, queues, 0, lib.ffi.NULL, lib.ffi.NULL)
+
+
+def clblast(case: Gemm, a: Any, b: Any, c: Any) -> Call:
+    if case.dtype == "float16" and "cl_khr_fp16" not in a.queue.device.extensions:
+        raise Refused("CLBlast needs cl_khr_fp16 for float16")
+    lib = clmath.native.load("clblast")
+    transposes = {"N": lib.CLBlastTransposeNo, "T": lib.CLBlastTransposeYes}
+    transposes["C"] = lib.CLBlastTransposeConjugate
+    arguments = _blas_arguments(lib.ffi, case, transposes, a, b, c)
+    queue = _handles(lib.ffi, "cl_command_queue", a.queue)
+    function = getattr(lib, f"CLBlast{_BLAS_LETTERS[case.dtype]}gemm" + "StridedBatched" * len(case.stack))
+    return partial(function, lib.CLBlastLayoutRowMajor, *arguments, *case.stack, queue, lib.ffi.NULL)
+
+
+def clblast_tuned(case: Gemm, a: Any, b: Any, c: Any) -> Call:
+    if case.dtype not in ("float32", "float64") or not a.queue.device.type & cl.device_type.GPU:
+        raise Refused("the tuned parameters are for float32 and float64 on a GPU")
+    lib = clmath.native.load("clblast")
+    names = [lib.ffi.new("char[]", name.encode()) for name in _CLBLAST_TUNING]
+    lib.CLBlastOverrideParameters(
+        _handle(lib.ffi, "cl_device_id", a.queue.device),
+        b"Xgemm",
+        lib.CLBlastPrecisionSingle if case.dtype == "float32" else lib.CLBlastPrecisionDouble,
+        len(names),
+        lib.ffi.new("char *[]", names),
+        lib.ffi.new("size_t[]", list(_CLBLAST_TUNING.values())),
+    )
+    return clblast(case, a, b, c)
+
+
+def clfft(case: Dft, x: Any, out: Any = None) -> Call:
+    out = x if out is None else out
+    first, last = case.transformed[0], case.transformed[-1]
+    leading, trailing = math.prod(case.shape[:first]), math.prod(case.shape[last + 1 :])
+    if last - first + 1 != len(case.lengths) or min(leading, trailing) > 1:
+        raise Refused("clFFT has one batch axis")
+    lib = clmath.native.load("clfft")
+    ffi, rank = lib.ffi, len(case.lengths)
+
+    def strides(array: Any) -> Any:
+        return ffi.new("size_t[]", [array.strides[i] // array.dtype.itemsize for i in case.transformed[::-1]])
+
+    def distance(array: Any) -> int:
+        return 1 if trailing > 1 else math.prod(array.shape[first:])
+
+    lib.clfftSetup(ffi.NULL)
+    plan = ffi.new("clfftPlanHandle *")
+    context = _handle(ffi, "cl_context", x.context)
+    try:
+        lib.clfftCreateDefaultPlan(plan, context, rank, ffi.new("size_t[]", case.lengths[::-1]))
+    except clmath.Error as error:
+        raise Refused(str(error)) from None
+    plan = ffi.gc(plan, lib.clfftDestroyPlan)
+    layouts = [lib.CLFFT_REAL, lib.CLFFT_HERMITIAN_INTERLEAVED][:: -1 if case.to_real else 1]
+    lib.clfftSetLayout(plan[0], *(layouts if case.real else [lib.CLFFT_COMPLEX_INTERLEAVED] * 2))
+    lib.clfftSetPlanPrecision(plan[0], lib.CLFFT_DOUBLE if np.finfo(x.dtype).bits == 64 else lib.CLFFT_SINGLE)
+    lib.clfftSetResultLocation(plan[0], lib.CLFFT_INPLACE if case.inplace else lib.CLFFT_OUTOFPLACE)
+    lib.clfftSetPlanInStride(plan[0], rank, strides(x))
+    lib.clfftSetPlanOutStride(plan[0], rank, strides(out))
+    lib.clfftSetPlanDistance(plan[0], distance(x), distance(out))
+    lib.clfftSetPlanBatchSize(plan[0], leading * trailing)
+    lib.clfftSetPlanScale(plan[0], lib.CLFFT_BACKWARD, 1.0)
+    queues = _handles(ffi, "cl_command_queue", x.queue)
+    lib.clfftBakePlan(plan[0], 1, queues, ffi.NULL, ffi.NULL)
+    direction = lib.CLFFT_BACKWARD if case.inverse or case.to_real else lib.CLFFT_FORWARD
+    buffers = [_handles(ffi, "cl_mem", array.data) for array in (x, out)]
+    enqueue, null = lib.clfftEnqueueTransform, ffi.NULL
+    return lambda: enqueue(plan[0], direction, 1, queues, 0, null, null, *buffers, null)
+
+
+def vkfft(case: Dft, x: Any, out: Any = None) -> Call:
+    from pyvkfft.opencl import VkFFTApp
+
+    signal = out if case.to_real else x
+    options = {"axes": case.transformed, "inplace": case.inplace, "norm": 0, "r2c": case.real}
+    try:
+        app = VkFFTApp(signal.shape, signal.dtype, x.queue, **options)
+    except RuntimeError as error:
+        raise Refused(str(error)) from None
+    return partial(app.ifft if case.inverse or case.to_real else app.fft, x, out, x.queue)
+
+
+def cublas(case: Gemm, a: Any, b: Any, c: Any) -> Call:
+    a, b = transposed(a, case.trans[0]), transposed(b, case.trans[1])
+    return partial(c.baddbmm_ if case.stack else c.addmm_, a, b, beta=case.beta, alpha=case.alpha)
+
+
+def cufft(case: Dft, x: Any, out: Any = None) -> Call:
+    from cupy.cuda.cufft import CUFFT_FORWARD, CUFFT_INVERSE
+    from cupyx.scipy.fftpack import get_fft_plan
+
+    if case.transformed != tuple(range(case.transformed[0], x.ndim)) or len(case.lengths) > 3:
+        raise Refused("CuPy plans up to three last axes without copies")
+    kind = "C2R" if case.to_real else "R2C" if case.real else "C2C"
+    plan = get_fft_plan(x, case.lengths, case.transformed, kind)
+    direction = CUFFT_INVERSE if case.inverse or case.to_real else CUFFT_FORWARD
+    return partial(plan.fft, x, x if out is None else out, direction)
+
+
+def numpy(case: Gemm, a: Any, b: Any, c: Any) -> Call:
+    if case.dtype == "float16":
+        raise Refused("numpy has no BLAS for float16")
+    a, b = transposed(a, case.trans[0]), transposed(b, case.trans[1])
+    if (case.alpha, case.beta) == (1, 0):
+        return partial(np.matmul, a, b, out=c)
+    return lambda: case.alpha * (a @ b) + case.beta * c
+
+
+def scipy(case: Dft, x: Any, out: Any = None) -> Call:
+    import scipy.fft
+
+    transform = getattr(scipy.fft, "irfftn" if case.to_real else case.function)
+    unscaled = "forward" if case.inverse or case.to_real else "backward"
+    return partial(transform, x, case.lengths, case.transformed, unscaled, case.inplace, workers=-1)

@@ -1,0 +1,197 @@
+"""Named lists of cases."""
+
+import itertools
+import math
+import random
+
+_GEMM = """
+gemm:float32:32x32x32
+gemm:float32:256x256x256
+gemm:float32:640x640x640
+gemm:float32:1280x1280x1280
+gemm:float32:4096x4096x4096
+gemm:float32:4097x4097x4097
+gemm:float32:8192x8192x8192
+gemm:float32:8192x8192x64
+gemm:float32:64x64x262144
+gemm:float32:16x8192x8192
+gemm:float32:8x8x8:batch=100000
+gemm:float32:64x64x64:batch=4096
+gemm:float32:512x512x512:batch=64
+gemm:float64:1280x1280x1280
+gemm:float64:4096x4096x4096
+gemm:complex64:1280x1280x1280
+gemm:complex64:4096x4096x4096
+gemm:complex128:1280x1280x1280
+gemm:complex128:4096x4096x4096
+gemm:float16:1280x1280x1280
+gemm:float16:4096x4096x4096
+"""
+
+_DFT = """
+dft:complex64:256
+dft:complex64:256:batch=131072
+dft:complex64:1000:batch=32768
+dft:complex64:1009:batch=32768
+dft:complex64:4096:batch=8192
+dft:complex64:8192:batch=4096
+dft:complex64:10007:batch=3000
+dft:complex64:16384:batch=2048
+dft:complex64:65536:batch=512
+dft:complex64:1048576:batch=32
+dft:complex128:4096:batch=4096
+dft:complex128:8192:batch=2048
+dft:complex64:128x128:batch=2048
+dft:complex64:480x640
+dft:complex64:1024x1024
+dft:complex64:1080x1920
+dft:complex64:2160x3840
+dft:complex64:4096x4096
+dft:complex64:256x256x256
+dft:float32:1080x1920:real
+dft:float32:4096x4096:real
+"""
+
+_GEMM_VARIANTS = """
+gemm:float32:4096x4096x4096:trans=TN
+gemm:float32:4096x4096x4096:trans=NT
+gemm:float32:4096x4096x4096:trans=TT
+gemm:float32:4096x4096x4096:offset=1
+gemm:float32:4096x4096x4096:alpha=0.6:beta=1.5
+gemm:float32:1281x1279x1283
+gemm:float64:4095x4097x4093:trans=TN:offset=1
+gemm:complex64:4096x4096x4096:trans=CN:beta=1.5
+gemm:float16:4095x4097x4093:trans=NT
+"""
+
+_DFT_VARIANTS = """
+dft:complex64:4096:batch=8192:inverse
+dft:complex64:4096:batch=8192:inplace
+dft:complex64:4096:batch=8192:norm=ortho
+dft:float32:4096:batch=16384:real
+dft:complex64:4096:batch=16384:real:inverse
+dft:complex64:4096x4096:inplace
+dft:complex64:4096x4096:real:inverse
+dft:complex128:2048x2048
+dft:complex128:1009:batch=16384
+dft:complex64:1024x32768:axes=0
+dft:complex64:256x1024:batch=128:axes=0
+"""
+
+_CPU_GEMM = """
+gemm:float32:512x512x512
+gemm:float32:1001x999x1003
+gemm:float32:1280x1280x1280
+gemm:float64:512x512x512
+gemm:float64:1001x999x1003
+gemm:complex64:512x512x512
+gemm:complex64:769x767x771
+gemm:complex128:512x512x512
+gemm:complex128:769x767x771
+"""
+
+_CPU_DFT = """
+dft:complex64:1024:batch=1024
+dft:complex64:1000:batch=1024
+dft:complex64:1009:batch=1024
+dft:complex64:65536:batch=16
+dft:complex128:1024:batch=512
+dft:complex64:1024x1024
+dft:complex64:128x128x128
+dft:float32:1080x1920:real
+"""
+
+_OVERHEAD = """
+gemm:float32:8x8x8:overhead
+dft:complex64:64:overhead
+"""
+
+_TRANSFERS = """
+gemm:float32:4096x4096x4096:host
+dft:complex64:4096:batch=4096:host
+"""
+
+_QUICK = """
+gemm:float32:64x64x64
+gemm:float32:640x640x640
+dft:complex64:1024:batch=256
+dft:float32:480x640:real
+"""
+
+_RANDOM_CASES = 30
+
+
+def _opencv_gemm() -> list[str]:
+    transposes = ["NN", "TN", "NT", "NN:trans_c", "TT", "NT:trans_c"]
+    return [
+        f"gemm:{dtype}:{n}x{n}x{n}:alpha=0.6:beta=1.5:trans={trans}"
+        for n, dtype, trans in itertools.product((640, 1280), ("float32", "complex64"), transposes)
+    ]
+
+
+def _opencv_dft() -> list[str]:
+    """OpenCV scales only when asked to. A half spectrum stands in for its packed real one."""
+    sizes = ["480x640", "720x1280", "1080x1920", "512x512", "1024x1024", "2048x2048"]
+    unscaled_inverse = ":inverse:norm=forward"
+    flags = ["", ":axes=1", ":norm=forward", unscaled_inverse, ":inverse", ":axes=1" + unscaled_inverse]
+    cases = []
+    for size, flag in itertools.product(sizes, flags):
+        packed = "complex64" if "inverse" in flag else "float32"
+        cases += [
+            f"dft:complex64:{size}{flag}",
+            f"dft:float32:{size}{flag}",
+            f"dft:complex64:{size}{flag}:real:whole",
+            f"dft:{packed}:{size}{flag}:real",
+        ]
+    return cases
+
+
+def _log_uniform(rng: random.Random, low: float, high: float) -> int:
+    return round(math.exp(rng.uniform(math.log(low), math.log(high))))
+
+
+def _random_gemm(rng: random.Random, largest: int) -> str:
+    dtype = rng.choice(["float32"] * 4 + ["float64", "complex64", "complex128", "float16"])
+    batch = _log_uniform(rng, 2, 512) if rng.random() < 0.2 else 1
+    limit = largest / math.sqrt(batch)
+    sizes = "x".join(str(_log_uniform(rng, limit / 64, limit)) for _ in range(3))
+    trans = rng.choice(["NN", "NT", "TN", "TT"])
+    return f"gemm:{dtype}:{sizes}:trans={trans}" + (f":batch={batch}" if batch > 1 else "")
+
+
+def _is_smooth(n: int) -> bool:
+    return pow(2 * 3 * 5 * 7, n.bit_length(), n) == 0
+
+
+def _random_dft(rng: random.Random, items: int) -> str:
+    rank = rng.choice([1, 1, 2, 2, 3])
+    lengths = [_log_uniform(rng, 16, (items / 2) ** (1 / rank)) for _ in range(rank)]
+    if rng.random() < 0.6:
+        lengths = [next(filter(_is_smooth, itertools.count(n))) for n in lengths]
+    batch = max(1, _log_uniform(rng, items / 8, items) // math.prod(lengths))
+    dtype, flags = rng.choice(
+        [("complex64", "")] * 3 + [("complex64", ":inverse"), ("complex128", ""), ("float32", ":real")]
+    )
+    return f"dft:{dtype}:{'x'.join(map(str, lengths))}:batch={batch}{flags}"
+
+
+def suites(seed: int, gpu: bool) -> dict[str, list[str]]:
+    """Every suite by name. Random shapes are smaller for a device that is no GPU."""
+    rng = random.Random(seed)
+    draws = range(_RANDOM_CASES)
+    return {
+        "gpu-gemm": _GEMM.split(),
+        "gpu-dft": _DFT.split(),
+        "variants-gemm": _GEMM_VARIANTS.split(),
+        "variants-dft": _DFT_VARIANTS.split(),
+        "cpu-gemm": _CPU_GEMM.split(),
+        "cpu-dft": _CPU_DFT.split(),
+        "random-gemm": [_random_gemm(rng, 8192 if gpu else 1536) for _ in draws],
+        "random-dft": [_random_dft(rng, 1 << (25 if gpu else 21)) for _ in draws],
+        "opencv-gemm": _opencv_gemm(),
+        "opencv-dft": _opencv_dft(),
+        "lengths": [f"dft:complex64:{n}:batch=16" for n in rng.sample(range(2, 4097), 100)],
+        "overhead": _OVERHEAD.split(),
+        "transfers": _TRANSFERS.split(),
+        "quick": _QUICK.split(),
+    }
