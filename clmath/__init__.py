@@ -1,1 +1,53 @@
-"""GEMM and DFT on pyopencl arrays."""
+"""GEMM and DFT on pyopencl arrays, with numpy's answers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from clmath import native
+from clmath._dft import dft
+from clmath._gemm import gemm
+from clmath._lifetime import default_queue, teardown
+from clmath.errors import (
+    BackendError,
+    BuildError,
+    DeviceMemoryError,
+    DriverError,
+    Error,
+    ForkError,
+    LibraryError,
+    LibraryNotFoundError,
+    NoDeviceError,
+)
+
+if TYPE_CHECKING:
+    from clmath import fft, scipy_backend
+    from clmath._report import info
+
+__all__ = [
+    "BackendError",
+    "BuildError",
+    "DeviceMemoryError",
+    "DriverError",
+    "Error",
+    "ForkError",
+    "LibraryError",
+    "LibraryNotFoundError",
+    "NoDeviceError",
+    "default_queue",
+    "dft",
+    "fft",
+    "gemm",
+    "info",
+    "native",
+    "scipy_backend",
+    "teardown",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """The parts that most programs never use are imported on first use."""
+    if name in ("fft", "scipy_backend"):
+        return import_module(f"clmath.{name}")
+    if name == "info":
+        return import_module("clmath._report").info
+    raise AttributeError(f"module 'clmath' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Pure planning: a problem and a device's traits become kernel calls. Nothing here touches OpenCL."""

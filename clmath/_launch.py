@@ -1,0 +1,126 @@
+"""Launches are the steps of a plan: a kernel or a library call, bound to all but the buffers."""
+
+from collections.abc import Iterable, Sequence
+from math import prod
+from typing import Any, Protocol
+
+import numpy as np
+import pyopencl as cl
+from pyopencl import enqueue_nd_range_kernel
+
+from clmath._device import ConstantBuffer, Device
+from clmath._kernels.call import KernelCall, Scalar, Scratch, Table
+from clmath._problem.view import Slot, View
+from clmath.errors import BuildError
+
+_BY_VALUE = np.dtype("V1")  # tells pyopencl to pass an object's bytes as they are
+
+
+class Launch(Protocol):
+    """It frees what it holds when it is dropped. Runs on one queue never overlap on the host."""
+
+    nbytes: int  # device memory held, for the cache's limit
+
+    def run(
+        self,
+        queue: cl.CommandQueue,
+        buffers: Sequence[Any],
+        numbers: Sequence[Any],
+        wait_for: list[cl.Event] | None,
+    ) -> cl.Event:
+        """Enqueue without waiting. `buffers[slot]` and `numbers[slot]`, an offset in bytes, place each view.
+
+        `numbers[factor]` are gemm's alpha and beta.
+        """
+
+
+class GroupTooLargeError(BuildError):
+    """The compiled kernel takes fewer work-items in a group than the device does."""
+
+    limit = 0
+
+
+class KernelLaunch:
+    """While offsets and scalars stay as they were, a run sets only the buffers."""
+
+    def __init__(self, device: Device, call: KernelCall) -> None:
+        self._kernel = device.kernel(call.source, call.name)
+        self._group_shape = call.group_shape
+        self._global_shape = tuple(n * size for n, size in zip(call.groups, call.group_shape, strict=True))
+        # NVIDIA's driver answers 256 whatever the kernel can take.
+        if device.traits.nvidia_capability is None:
+            query = cl.kernel_work_group_info.WORK_GROUP_SIZE
+            limit = self._kernel.get_work_group_info(query, device.cl_device)
+            if prod(call.group_shape) > limit:
+                message = f"kernel {call.name} takes only {limit} work-items in a group"
+                error = GroupTooLargeError(message, "CL_INVALID_WORK_GROUP_SIZE")
+                error.limit = limit
+                raise error
+
+        self._tables: list[ConstantBuffer] = []
+        self._views: list[tuple[int, View]] = []
+        self._scalars: list[tuple[int, Scalar]] = []
+        self._values: list[Any] = []
+        types: list[Any] = []
+        for argument in call.arguments:
+            if isinstance(argument, View):
+                self._views.append((len(types), argument))
+                self._values += [None, None]
+                types += [None, np.int64]
+            elif isinstance(argument, Table):
+                self._tables.append(device.table(argument))
+                self._values.append(self._tables[-1].buffer)
+                types.append(None)
+            else:
+                if isinstance(argument, Scalar):
+                    self._scalars.append((len(types), argument))
+                self._values.append(None if isinstance(argument, Scalar) else argument.tobytes())
+                types.append(_BY_VALUE)
+        self._kernel.set_scalar_arg_dtypes(types)
+        self._set_arg = self._kernel.set_arg
+        self._buffer_slots = [(index, int(view.slot)) for index, view in self._views]
+        self._numbers: Sequence[Any] | None = None
+        self.nbytes = sum(table.buffer.size for table in self._tables)
+
+    def run(
+        self,
+        queue: cl.CommandQueue,
+        buffers: Sequence[Any],
+        numbers: Sequence[Any],
+        wait_for: list[cl.Event] | None,
+    ) -> cl.Event:
+        if numbers == self._numbers:
+            for index, slot in self._buffer_slots:
+                self._set_arg(index, buffers[slot])
+        else:
+            self._set_all(buffers, numbers)
+        return enqueue_nd_range_kernel(
+            queue, self._kernel, self._global_shape, self._group_shape, None, wait_for
+        )
+
+    def _set_all(self, buffers: Sequence[Any], numbers: Sequence[Any]) -> None:
+        self._numbers = None
+        values = self._values.copy()
+        for index, view in self._views:
+            values[index] = buffers[view.slot]
+            values[index + 1] = int(numbers[view.slot] + view.shift) // view.dtype.itemsize
+        for index, scalar in self._scalars:
+            values[index] = scalar.dtype.type(numbers[scalar.factor])
+        self._kernel.set_args(*values)
+        self._numbers = numbers
+
+
+class Site:
+    """Where a plan is being made: all that a backend needs beside the problem."""
+
+    def __init__(
+        self, device: Device, queue: cl.CommandQueue, svm_slots: frozenset[Slot] = frozenset()
+    ) -> None:
+        self.device = device
+        self.traits = device.traits
+        self.queue = queue  # clmath's own wrapper, which a launch may keep
+        self.svm_slots = svm_slots  # operands in shared virtual memory, which no library takes
+        self.scratch = Scratch()
+
+    def bind(self, calls: Iterable[KernelCall]) -> list[Launch]:
+        return [KernelLaunch(self.device, call) for call in calls]

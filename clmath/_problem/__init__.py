@@ -1,0 +1,1 @@
+"""Arguments become frozen problems here. No other code rejects a type, shape, stride, axis or norm."""

@@ -1,0 +1,149 @@
+"""gemm's arguments, reduced to a batch of matrix products."""
+
+from dataclasses import dataclass
+from math import prod
+from numbers import Complex, Real
+from typing import Any
+
+import numpy as np
+
+from clmath._problem.operand import output_view, view_of
+from clmath._problem.view import Slot, View, merged_axes
+
+
+@dataclass(frozen=True)
+class GemmProblem:
+    """out = alpha * a @ b + beta * c, with alpha and beta given at run time.
+
+    All four views have the same batch axes, perhaps none; broadcasting shows as strides of zero.
+    A backend sees only views of type `dtype`, no size of zero, and an `out` that overlaps no input,
+    except that `c` may equal it.
+    """
+
+    dtype: np.dtype
+    a: View  # (*batch, m, k)
+    b: View  # (*batch, k, n)
+    c: View | None  # (*batch, m, n); None where there is none or beta is zero
+    out: View  # (*batch, m, n)
+    conjugate_a: bool = False
+    conjugate_b: bool = False
+
+    @property
+    def batch(self) -> tuple[int, ...]:
+        return self.out.shape[:-2]
+
+    @property
+    def m(self) -> int:
+        return self.out.shape[-2]
+
+    @property
+    def n(self) -> int:
+        return self.out.shape[-1]
+
+    @property
+    def k(self) -> int:
+        return self.a.shape[-1]
+
+    def __str__(self) -> str:
+        count = f"{prod(self.batch)} of " if self.batch else ""
+        return f"gemm of {count}{self.m} x {self.n} x {self.k} in {self.dtype}"
+
+
+def scalar(name: str, value: Any) -> float | complex:
+    """As a Python number, so that it can make the result complex but never wider."""
+    if isinstance(value, np.ndarray | np.bool_) and value.ndim == 0:
+        value = value.item()
+    if not isinstance(value, Complex):
+        raise TypeError(f"{name} is of type {type(value).__name__}; give a real or complex number")
+    return float(value) if isinstance(value, Real) else complex(value)
+
+
+def gemm_problem(
+    a: Any, b: Any, c: Any = None, *, out: Any, alpha: complex, beta: complex, trans_a: Any, trans_b: Any
+) -> tuple[GemmProblem, tuple[int, ...]]:
+    """The problem, and the shape of the result as the caller sees it."""
+    left, right = _factor("a", a, Slot.A, trans_a), _factor("b", b, Slot.B, trans_b)
+    addend = None if c is None else view_of("c", c, Slot.C)
+    dtype = np.result_type(left.dtype, right.dtype, *([addend.dtype] if addend else []))
+    if dtype.kind not in "fc":
+        raise TypeError(
+            f"a and b have types {left.dtype} and {right.dtype}; gemm works in float16, float32, float64, "
+            "complex64 or complex128, so convert one of them with astype"
+        )
+    if isinstance(alpha, complex) or (addend and isinstance(beta, complex)):
+        dtype = np.promote_types(dtype, np.complex64)
+
+    shape, left, right = _spread_over_result(left, right, addend)
+    if alpha == 0:  # As in BLAS, the factors are then not read.
+        left, right = left.part(-1, 0, 0), right.part(-1, 0, 0)
+    result = output_view(out, dtype, shape)
+    addend = addend.broadcast_to(shape) if addend and beta != 0 else None
+    left, right, addend, result = _as_matrices(left, right, addend, result)
+    conjugate_a, conjugate_b = (op == "C" and x.dtype.kind == "c" for op, x in [(trans_a, a), (trans_b, b)])
+    return GemmProblem(dtype, left, right, addend, result, conjugate_a, conjugate_b), shape
+
+
+def _factor(name: str, array: Any, slot: Slot, op: Any) -> View:
+    view = view_of(name, array, slot)
+    if not isinstance(op, str) or op not in ("N", "T", "C"):
+        raise ValueError(f"trans_{name} is {op!r}; give 'N', 'T' or 'C'")
+    if not view.shape:
+        raise ValueError(f"{name} has shape (); give a vector, a matrix or a stack of matrices")
+    return view.mT if op != "N" and len(view.shape) > 1 else view
+
+
+def _spread_over_result(a: View, b: View, c: View | None) -> tuple[tuple[int, ...], View, View]:
+    """The result's shape, and both factors with shape (*that, k)."""
+    shapes = f"op(a) has shape {a.shape} and op(b) has shape {b.shape}"
+    if len(b.shape) > 1:
+        b = b.mT
+    k = a.shape[-1]
+    if b.shape[-1] != k:
+        raise ValueError(f"{shapes}; the inner sizes, {k} and {b.shape[-1]}, must be equal")
+    has_rows, has_columns = len(a.shape) > 1, len(b.shape) > 1
+    if has_rows and has_columns:
+        a = a.with_axes([*a.axes()[:-1], (1, 0), a.axes()[-1]])
+        b = b.with_axes([*b.axes()[:-2], (1, 0), *b.axes()[-2:]])
+    product = _broadcast(a.shape[:-1], b.shape[:-1])
+    if product is None:
+        raise ValueError(f"{shapes}; their leading axes must be equal or of length 1")
+    shape = _broadcast(product, c.shape) if c else product
+    if shape is None:
+        raise ValueError(f"c has shape {c and c.shape}, which does not broadcast to the product's {product}")
+    return shape, a.broadcast_to((*shape, k)), b.broadcast_to((*shape, k))
+
+
+def _broadcast(first: tuple[int, ...], second: tuple[int, ...]) -> tuple[int, ...] | None:
+    try:
+        return np.broadcast_shapes(first, second)
+    except ValueError:
+        return None
+
+
+def _as_matrices(a: View, b: View, c: View | None, out: View) -> tuple[View, View, View | None, View]:
+    """Sort the result's axes into rows (b does not vary), columns (a does not vary) and the batch.
+
+    Axes are merged first, so a stack of matrices times one matrix becomes a single tall product.
+    """
+    views = [a, b, c or out, out]
+    batch = merged_axes(views, range(len(out.shape)))
+
+    def take_longest_unused_by(factor: int) -> tuple[int, tuple[int, ...]]:
+        candidates = [axis for axis in batch if axis[1][factor] == 0]
+        if not candidates:
+            return 1, (0,) * len(views)
+        # The innermost axis goes before a longer one, since it is the one that is written contiguously.
+        return batch.pop(batch.index(max(candidates, key=lambda axis: (axis is innermost, axis[0]))))
+
+    innermost = batch[-1] if batch else None
+    columns, rows = take_longest_unused_by(0), take_longest_unused_by(1)
+
+    def axes(view: int, *last: tuple[int, tuple[int, ...]]) -> list[tuple[int, int]]:
+        return [(length, strides[view]) for length, strides in (*batch, *last)]
+
+    return (
+        a.with_axes([*axes(0, rows), a.axes()[-1]]),
+        b.with_axes([*axes(1, columns), b.axes()[-1]]).mT,
+        c.with_axes(axes(2, rows, columns)) if c else None,
+        out.with_axes(axes(3, rows, columns)),
+    )

@@ -1,0 +1,125 @@
+"""Where an array's elements lie, apart from which buffer holds them in a given call."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from math import gcd, prod
+
+import numpy as np
+
+# Offsets are run-time arguments. A plan knows them only modulo this, the widest access that a kernel aligns.
+ALIGNMENT = 16
+
+
+class Slot(IntEnum):
+    """The position of a buffer, and of its offset, in what a plan is run with."""
+
+    SCRATCH = 0
+    OUT = 1
+    A = 2  # also the input of a transform
+    B = 3
+    C = 4
+
+
+@dataclass(frozen=True)
+class View:
+    """A strided array that starts `shift` bytes after its slot's run-time offset.
+
+    Strides may be negative or zero. That of an axis of length 1 means nothing.
+    """
+
+    slot: Slot
+    dtype: np.dtype
+    shape: tuple[int, ...]
+    byte_strides: tuple[int, ...]
+    shift: int = 0
+    phase: int = 0  # the slot's run-time offset modulo ALIGNMENT
+
+    @staticmethod
+    def dense(slot: Slot, dtype: np.dtype, shape: Sequence[int], shift: int = 0) -> "View":
+        """A view in C order."""
+        strides = (dtype.itemsize * prod(shape[axis + 1 :]) for axis in range(len(shape)))
+        return View(slot, dtype, tuple(shape), tuple(strides), shift)
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """In elements."""
+        return tuple(stride // self.dtype.itemsize for stride in self.byte_strides)
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def alignment(self) -> int:
+        """The largest power of two, up to ALIGNMENT, that divides the first element's byte offset."""
+        return gcd(ALIGNMENT, self.phase + self.shift)
+
+    @property
+    def on_element_boundaries(self) -> bool:
+        """False for, say, a complex view that starts at an odd float. Backends never see those."""
+        steps = (stride for length, stride in self.axes() if length > 1)
+        return gcd(self.alignment, *steps) % self.dtype.itemsize == 0
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """The first byte and the one after the last, from the slot's run-time offset."""
+        reaches = [(length - 1) * stride for length, stride in self.axes()]
+        first = self.shift + sum(reach for reach in reaches if reach < 0)
+        return first, first + sum(map(abs, reaches)) + self.dtype.itemsize
+
+    def axes(self) -> list[tuple[int, int]]:
+        """The length and the byte stride of each axis."""
+        return list(zip(self.shape, self.byte_strides, strict=True))
+
+    def with_axes(self, axes: Iterable[tuple[int, int]]) -> "View":
+        axes = list(axes)
+        return replace(self, shape=tuple(n for n, _ in axes), byte_strides=tuple(step for _, step in axes))
+
+    def transposed(self, order: Iterable[int]) -> "View":
+        axes = self.axes()
+        return self.with_axes(axes[axis] for axis in order)
+
+    @property
+    def mT(self) -> "View":
+        """With the last two axes swapped."""
+        return self.transposed([*range(len(self.shape) - 2), -1, -2])
+
+    def part(self, axis: int, start: int, length: int, step: int = 1) -> "View":
+        """`length` indices along `axis`, from `start` on."""
+        axes = self.axes()
+        stride = axes[axis][1]
+        axes[axis] = (length, stride * step)
+        return replace(self.with_axes(axes), shift=self.shift + start * stride)
+
+    def broadcast_to(self, shape: Sequence[int]) -> "View":
+        axes = [(1, 0)] * (len(shape) - len(self.shape)) + self.axes()
+        return self.with_axes(
+            (new, step if old > 1 else 0) for new, (old, step) in zip(shape, axes, strict=True)
+        )
+
+    def without_repeats(self) -> "View":
+        """The inverse of broadcasting: axes of stride zero get length 1."""
+        return self.with_axes(
+            (length if stride else min(length, 1), stride) for length, stride in self.axes()
+        )
+
+    def as_bytes(self) -> "View":
+        """The same memory, with one more axis over the bytes of an element."""
+        return replace(self.with_axes([*self.axes(), (self.dtype.itemsize, 1)]), dtype=np.dtype(np.uint8))
+
+
+def merged_axes(views: Sequence[View], axes: Iterable[int]) -> list[tuple[int, tuple[int, ...]]]:
+    """The fewest axes that walk `axes` of all `views` in step: (length, each view's byte stride).
+
+    They are ordered by the last view's strides, the smallest last. Axes of length 1 are left out.
+    """
+    merged: list[tuple[int, tuple[int, ...]]] = []
+    for axis in sorted(axes, key=lambda axis: -abs(views[-1].byte_strides[axis])):
+        length, strides = views[-1].shape[axis], tuple(view.byte_strides[axis] for view in views)
+        if length == 1:
+            continue
+        if merged and merged[-1][1] == tuple(length * stride for stride in strides):
+            length *= merged.pop()[0]
+        merged.append((length, strides))
+    return merged
