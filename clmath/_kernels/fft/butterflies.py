@@ -1,0 +1,52 @@
+"""How each radix is built from smaller ones. butterflies.cl.j2 writes these recipes out."""
+
+from collections.abc import Iterable
+from math import gcd, isqrt
+from typing import NamedTuple
+
+from clmath._kernels.fft.lengths import divisors, prime_factors
+from clmath._kernels.fft.tables import roots
+
+
+class Butterfly(NamedTuple):
+    """`columns` transforms of length `rows`, a rotation of each value, then the transforms across them."""
+
+    radix: int
+    roots: tuple[complex, ...]  # exp(-2 pi i * k / radix)
+    rows: int = 0  # 0 for a prime
+    columns: int = 0
+    inputs: tuple[tuple[int, ...], ...] = ()  # [column][row]: which leg
+    rotations: tuple[tuple[int, ...], ...] = ()  # [row][column]: which root
+    outputs: tuple[tuple[int, ...], ...] = ()  # [row][column]: which leg
+
+
+def butterflies(radices: Iterable[int]) -> tuple[Butterfly, ...]:
+    """These radices and all that they call, callees first."""
+    recipes: dict[int, Butterfly] = {}
+    wanted = set(radices)
+    while wanted:
+        recipe = _recipe(wanted.pop())
+        recipes[recipe.radix] = recipe
+        wanted |= {recipe.rows, recipe.columns} - {0, *recipes}
+    return tuple(recipes[radix] for radix in sorted(recipes))
+
+
+def _recipe(radix: int) -> Butterfly:
+    unit_roots = tuple(complex(roots(power, radix)) for power in range(radix))
+    if len(prime_factors(radix)) < 2:
+        return Butterfly(radix, unit_roots)
+    splits = [rows for rows in divisors(radix) if rows <= isqrt(radix)]
+    rows = max(splits, key=lambda rows: (gcd(rows, radix // rows) == 1, rows))
+    columns = radix // rows
+    if gcd(rows, columns) == 1:  # Good and Thomas's order of legs needs no rotations.
+        column_step, turn = rows, 0
+        output_steps = columns * pow(columns, -1, rows), rows * pow(rows, -1, columns)
+    else:
+        column_step, turn, output_steps = 1, 1, (1, rows)
+
+    def grid(outer: int, inner: int, outer_step: int, inner_step: int) -> tuple[tuple[int, ...], ...]:
+        return tuple(tuple((i * outer_step + j * inner_step) % radix for j in range(inner)) for i in range(outer))
+
+    inputs = grid(columns, rows, column_step, columns)
+    rotations = tuple(tuple(turn * row * column for column in range(columns)) for row in range(rows))
+    return Butterfly(radix, unit_roots, rows, columns, inputs, rotations, grid(rows, columns, *output_steps))

@@ -1,0 +1,110 @@
+"""A pass is one trip through memory: a batch of forward transforms between a load and a store step."""
+
+from dataclasses import dataclass, replace
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from clmath._kernels.call import Table
+from clmath._problem.dft import Kind
+from clmath._problem.view import View
+
+
+@dataclass(frozen=True)
+class Side:
+    """Where a pass loads or stores, and what it does to each value on the way.
+
+    A position counts along the whole axis being transformed, of which a line may be only a part.
+    A load applies the steps in the order of the fields, and a store in the opposite order.
+    """
+
+    view: View
+    stride: int  # elements from one position to the next
+    step: int = 1  # positions from one point of a line to the next
+    mirror: int = 0  # of a Hermitian axis, its length: a position past the half is the conjugate of one before
+    period: int = 1  # a store leaves out mirrored positions p with 2p % period == 0: their line has both
+    limit: int = 0  # positions from here on load as zero and are not stored
+    conjugate: bool = False
+    chirp: int = 0  # the length of Bluestein's chirp to multiply by; a store conjugates first
+    turns: int = 0  # multiply point j by exp(-2 pi i * j * the line's turn / turns)
+
+
+class Dim(NamedTuple):
+    """One dimension of a pass's lines: its length, and what a step along it adds to each quantity."""
+
+    length: int
+    source: int = 0  # in elements
+    source_position: int = 0
+    target: int = 0
+    target_position: int = 0
+    turn: int = 0
+    filter: int = 0
+
+    def reversed(self) -> "Dim":
+        return Dim(self.length, self.target, self.target_position, self.source, self.source_position, self.turn)
+
+
+def complex_points(length: int, kind: Kind) -> int:
+    """A real line of even length is transformed as half as many complex points."""
+    return length // 2 if kind is not Kind.COMPLEX and length % 2 == 0 else length
+
+
+@dataclass(frozen=True)
+class Pass:
+    """An inverse transform is a forward one with both sides conjugated, so no pass has a direction."""
+
+    dtype: np.dtype
+    length: int  # of a line
+    kind: Kind
+    core: int  # the length of the FFT that is run: `points`, or more for Bluestein's algorithm
+    source: Side
+    target: Side
+    dims: tuple[Dim, ...]
+    # With this, a line goes through FFT, product with the filter, conjugation and FFT. That leaves the
+    # conjugate of a cyclic convolution.
+    filter: Table | None = None
+    more_axes: tuple[Dim, ...] = ()  # further axes, whole and complex, to transform in the same trip
+    scale: float = 1.0
+
+    @property
+    def points(self) -> int:
+        return complex_points(self.length, self.kind)
+
+    @property
+    def is_packed(self) -> bool:
+        return self.points != self.length
+
+    @property
+    def is_bluestein(self) -> bool:
+        return self.core != self.points
+
+    @property
+    def line_count(self) -> int:
+        return prod(dim.length for dim in self.dims)
+
+    def point_gap(self, side: Side) -> int:
+        """In elements, from one point of a line to the next."""
+        return abs(side.step * side.stride)
+
+    def line_gap(self, side: Side, dim: Dim) -> int:
+        """In elements, from one line to the next along `dim`."""
+        if side is self.source:
+            return abs(dim.source + dim.source_position * side.stride)
+        return abs(dim.target + dim.target_position * side.stride)
+
+    def has_columns(self, side: Side) -> bool:
+        """Whether lines lie closer to each other on this side than their own points do."""
+        nearest = min([self.point_gap(side), *(self.line_gap(side, axis) for axis in self.more_axes)])
+        return any(0 < self.line_gap(side, dim) < nearest for dim in self.dims)
+
+    def ordered_dims(self) -> tuple[Dim, ...]:
+        """Fastest first, such that consecutive lines are neighbours on the side that needs it."""
+        side = self.source if self.has_columns(self.source) else self.target
+        return tuple(sorted(self.dims, key=lambda dim: self.line_gap(side, dim) or np.inf))
+
+    def reversed(self) -> "Pass":
+        """The transposed operation. The DFT's matrix is symmetric, so only the sides change places."""
+        kind = Kind.TO_REAL if self.kind is Kind.FROM_REAL else self.kind
+        dims = tuple(dim.reversed() for dim in self.dims)
+        return replace(self, kind=kind, source=self.target, target=self.source, dims=dims)

@@ -1,0 +1,76 @@
+"""The Python half of steps.cl.j2: a pass's sides and tables, as both kernels take them."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from clmath._kernels.call import Argument, Table
+from clmath._kernels.fft import tables
+from clmath._kernels.fft.butterflies import butterflies
+from clmath._kernels.fft.passes import Dim, Pass, Side
+from clmath._problem.operand import real_type
+
+
+class SideFields(NamedTuple):
+    """The C struct `Side`."""
+
+    is_complex: int
+    stride: int
+    step: int
+    mirror: int
+    period: int
+    limit: int
+    chirp: int
+    turns: int
+    coarse_shift: int
+
+
+def _reals(side: Side) -> int:
+    return 2 if side.view.dtype.kind == "c" else 1
+
+
+def side_fields(side: Side) -> SideFields:
+    shift = tables.coarse_shift(side.turns)
+    stride = side.stride * _reals(side)
+    return SideFields(
+        _reals(side) - 1, stride, side.step, side.mirror, side.period, side.limit, side.chirp, side.turns, shift
+    )
+
+
+def in_reals(one: Pass, dims: Iterable[Dim]) -> tuple[Dim, ...]:
+    source, target = _reals(one.source), _reals(one.target)
+    return tuple(dim._replace(source=dim.source * source, target=dim.target * target) for dim in dims)
+
+
+def variables(one: Pass, radices: Iterable[int], lane_count: int, index_type: str) -> dict[str, Hashable]:
+    return {
+        "dtype": one.dtype,
+        "source_type": real_type(one.source.view.dtype),
+        "lane_count": lane_count,
+        "index_type": index_type,
+        "side_fields": SideFields._fields,
+        "butterflies": butterflies(radices),
+    }
+
+
+def arguments(one: Pass, radices: tuple[tuple[int, ...], ...]) -> list[Argument]:
+    """The source and its factors, the target and its factors, then TABLES. `radices` has an entry an axis."""
+    twiddles = Table(tables.stage_twiddles, (radices, one.dtype))
+    turns = one.source.turns or one.target.turns
+    chirp = one.points if one.is_bluestein else one.source.chirp or one.target.chirp
+    optional = [
+        Table(tables.half_turn, (one.length, one.dtype)) if one.is_packed else None,
+        Table(tables.coarse_roots, (turns, one.dtype)) if turns else None,
+        Table(tables.chirp, (chirp, one.dtype)) if chirp else None,
+        one.filter,
+    ]
+
+    def operand(side: Side, scale: float) -> list[Argument]:
+        # Conjugation and scale are factors at run time, so both directions and all norms share a kernel.
+        factors = np.array([scale, -scale if side.conjugate else scale], real_type(one.dtype))
+        return [replace(side.view, dtype=real_type(side.view.dtype)), factors]
+
+    sides = [*operand(one.source, 1), *operand(one.target, one.scale)]
+    return [*sides, twiddles, *(table or twiddles for table in optional)]

@@ -1,0 +1,62 @@
+"""The constants that FFT kernels read. All are computed in double precision and rounded once."""
+
+from math import prod
+
+import numpy as np
+
+# A turn factor is an entry of a table of about this many roots of unity, times a short series.
+_COARSE_ROOTS = 512
+
+
+def roots(powers: np.ndarray | int, order: int) -> np.ndarray:
+    """exp(-2 pi i * powers / order). Whole quarter turns are taken out in integers, which keeps it exact."""
+    quarters, rest = np.divmod(4 * (np.asarray(powers, np.int64) % order) + order // 2, order)
+    angle = (rest - order // 2) * (np.pi / 2 / order)
+    return (np.cos(angle) - 1j * np.sin(angle)) * np.array([1, -1j, -1, 1j])[quarters % 4]
+
+
+def stage_twiddles(axes: tuple[tuple[int, ...], ...], dtype: np.dtype) -> np.ndarray:
+    """For each stage of each axis's radices, [leg - 1][index within the later stages]."""
+    stages = [
+        roots(np.outer(np.arange(1, radix), np.arange(prod(radices[i + 1 :]))), prod(radices[i:])).ravel()
+        for radices in axes
+        for i, radix in enumerate(radices)
+    ]
+    return np.concatenate([*stages, [1]]).astype(dtype)  # a buffer cannot be empty
+
+
+def stage_size(radices: tuple[int, ...], stage: int) -> int:
+    """How many entries of `stage_twiddles` a stage has."""
+    return (radices[stage] - 1) * prod(radices[stage + 1 :])
+
+
+def half_turn(length: int, dtype: np.dtype) -> np.ndarray:
+    """The roots that join the even and odd points of a real line."""
+    return roots(np.arange(length // 2 + 1), length).astype(dtype)
+
+
+def coarse_shift(order: int) -> int:
+    return max((order // _COARSE_ROOTS).bit_length() - 1, 0)
+
+
+def coarse_roots(order: int, dtype: np.dtype) -> np.ndarray:
+    return roots(np.arange(0, order, 1 << coarse_shift(order)), order).astype(dtype)
+
+
+def chirp(length: int, dtype: np.dtype) -> np.ndarray:
+    return roots(np.arange(length, dtype=np.int64) ** 2, 2 * length).astype(dtype)
+
+
+def chirp_filter(length: int, split: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """The spectrum that Bluestein's algorithm multiplies by, in the order that passes of `split` leave it."""
+    kernel = np.zeros(prod(split), np.complex128)
+    kernel[:length] = chirp(length, kernel.dtype).conj()
+    kernel[:-length:-1] = kernel[1:length]
+    spectrum = np.fft.fft(kernel, norm="forward")
+    return spectrum.reshape(split[::-1]).T.astype(dtype, order="C").ravel()
+
+
+def digit_reversal(radices: tuple[int, ...]) -> np.ndarray:
+    """Where stages that work in place leave each output, and then a spare place for a real line's last."""
+    length = prod(radices)
+    return np.append(np.arange(length).reshape(radices).T.ravel(), length).astype(np.int32)
