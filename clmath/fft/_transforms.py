@@ -1,0 +1,107 @@
+"""The eighteen transforms: six kinds, each along one axis, two, or any number."""
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from clmath._dft import transform
+from clmath._problem.dft import Kind
+
+Transform = Callable[..., Any]
+
+_DOCSTRING = """scipy.fft.{name} on an OpenCL device.
+
+    A pyopencl array gives a pyopencl array without waiting, and a numpy array gives a numpy array.
+    `out`, `queue`, `wait_for` and `backend` are as in clmath.dft. `overwrite_x` and `workers` have no
+    effect: `x` is written only where it is also `out`.
+    """
+_NO_PLANS = "plan must be None; clmath makes and keeps its own plans"
+
+
+def _named(function: Transform, name: str) -> Transform:
+    """So that help() and pickle find it."""
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = _DOCSTRING.format(name=name)
+    return function
+
+
+def _index(name: str, value: Any) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} is {value!r}; give an integer") from None
+
+
+def _along_one_axis(name: str, kind: Kind, inverse: bool) -> Transform:
+    to_real = kind is Kind.TO_REAL
+
+    def function(
+        x: Any,
+        n: int | None = None,
+        axis: int = -1,
+        norm: str | None = None,
+        overwrite_x: bool = False,
+        workers: int | None = None,
+        *,
+        plan: None = None,
+        out: Any = None,
+        queue: cl.CommandQueue | None = None,
+        wait_for: Iterable[cl.Event] | None = None,
+        backend: str | None = None,
+    ) -> Any:
+        if plan is not None:
+            raise NotImplementedError(_NO_PLANS)
+        if type(axis) is not int:
+            axis = _index("axis", axis)
+        # scipy is stricter here than in its N-D forms, which take -1 and a spectrum of one entry.
+        if n is not None:
+            if type(n) is not int:
+                n = _index("n", n)
+            if n < 1:
+                raise ValueError(f"invalid number of data points: n is {n}, and must be at least 1")
+        elif to_real and (getattr(x, "shape", None) or np.shape(x))[axis:][:1] == (1,):
+            raise ValueError("invalid number of data points: x has one entry along the axis, so give n")
+        return transform(x, axis, n, kind, inverse, norm, out, queue, wait_for, backend)
+
+    return _named(function, name)
+
+
+def _along_axes(name: str, kind: Kind, inverse: bool, default_axes: tuple[int, ...] | None) -> Transform:
+    def function(
+        x: Any,
+        s: int | Sequence[int] | None = None,
+        axes: int | Sequence[int] | None = default_axes,
+        norm: str | None = None,
+        overwrite_x: bool = False,
+        workers: int | None = None,
+        *,
+        plan: None = None,
+        out: Any = None,
+        queue: cl.CommandQueue | None = None,
+        wait_for: Iterable[cl.Event] | None = None,
+        backend: str | None = None,
+    ) -> Any:
+        if plan is not None:
+            raise NotImplementedError(_NO_PLANS)
+        return transform(x, axes, s, kind, inverse, norm, out, queue, wait_for, backend)
+
+    return _named(function, name)
+
+
+def _family(name: str, kind: Kind, inverse: bool) -> tuple[Transform, Transform, Transform]:
+    return (
+        _along_one_axis(name, kind, inverse),
+        _along_axes(name + "2", kind, inverse, (-2, -1)),
+        _along_axes(name + "n", kind, inverse, None),
+    )
+
+
+fft, fft2, fftn = _family("fft", Kind.COMPLEX, inverse=False)
+ifft, ifft2, ifftn = _family("ifft", Kind.COMPLEX, inverse=True)
+rfft, rfft2, rfftn = _family("rfft", Kind.FROM_REAL, inverse=False)
+irfft, irfft2, irfftn = _family("irfft", Kind.TO_REAL, inverse=True)
+hfft, hfft2, hfftn = _family("hfft", Kind.TO_REAL, inverse=False)
+ihfft, ihfft2, ihfftn = _family("ihfft", Kind.FROM_REAL, inverse=True)
