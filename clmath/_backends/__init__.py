@@ -1,9 +1,9 @@
 """The backends, fastest first."""
 
-from clmath._backends import builtin_dft
+from clmath._backends import builtin_dft, builtin_gemm
 from clmath._backends.base import Backend
 from clmath._problem.dft import DftProblem
 from clmath._problem.gemm import GemmProblem
 
-GEMM_BACKENDS: tuple[Backend[GemmProblem], ...] = ()
+GEMM_BACKENDS: tuple[Backend[GemmProblem], ...] = (*builtin_gemm.BACKENDS,)
 DFT_BACKENDS: tuple[Backend[DftProblem], ...] = (*builtin_dft.BACKENDS,)

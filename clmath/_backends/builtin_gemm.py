@@ -1,0 +1,112 @@
+"""The built-in products. A fast path must first prove itself on the device, or it gives way to the next."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pyopencl as cl
+
+from clmath._backends.base import BuiltinBackend
+from clmath._device import Device
+from clmath._kernels.call import KernelCall, Scratch, Traits
+from clmath._kernels.gemm import cpu, portable
+from clmath._kernels.gemm.product import Method, Product, runs_along_rows
+from clmath._launch import Launch, Site
+from clmath._problem.gemm import GemmProblem
+from clmath._problem.view import Slot, View
+from clmath.errors import BackendError, BuildError, Error
+
+Chooser = Callable[[Product, Traits], Method]
+
+# m, n and k of the first check: more than one of any tile, with a ragged edge.
+_CHECK_SIZES = 136, 264, 200
+
+
+def _planner(choose: Chooser) -> Callable[[GemmProblem, Traits, Scratch], list[KernelCall]]:
+    def plan(problem: GemmProblem, traits: Traits, scratch: Scratch) -> list[KernelCall]:
+        product = Product.of(problem)
+        return list(choose(product, traits).plan(product, traits, scratch))
+
+    return plan
+
+
+class FastBackend(BuiltinBackend[GemmProblem]):
+    """Checks each kernel before its first use, and remembers a failure for the device and the type."""
+
+    def __init__(
+        self,
+        name: str,
+        choose: Chooser,
+        absence: Callable[[Traits], str | None],
+        refusal: Callable[[GemmProblem, Traits], str | None] = lambda problem, traits: None,
+    ) -> None:
+        super().__init__(name, _planner(choose), absence, refusal)
+        self._choose = choose
+
+    def refusal(self, problem: GemmProblem, device: Device) -> str | None:
+        return device.notes.get((self.name, "failed", problem.dtype)) or super().refusal(problem, device)
+
+    def prepare(self, problem: GemmProblem, site: Site) -> list[Launch]:
+        notes, product = site.device.notes, Product.of(problem)
+        method, sample = self._choose(product, site.traits), _sample_like(product)
+        try:
+            if (self.name, "passed", method, sample) not in notes:
+                _check(method, sample, site.device)
+                notes[self.name, "passed", method, sample] = True
+            return super().prepare(problem, site)
+        except (BuildError, BackendError) as error:
+            notes[self.name, "failed", problem.dtype] = str(error)
+            raise
+
+
+def _sample_like(product: Product) -> Product:
+    """A small product that takes the same compiled kernels."""
+    m, n, k = _CHECK_SIZES
+
+    def operand(slot: Slot, like: View, shape: tuple[int, int]) -> View:
+        if runs_along_rows(like):
+            return View.dense(slot, product.dtype, shape)
+        return View.dense(slot, product.dtype, shape[::-1]).mT
+
+    a, b = operand(Slot.A, product.a, (m, k)), operand(Slot.B, product.b.mT, (n, k)).mT
+    return Product(product.dtype, a, b, None, View.dense(Slot.OUT, product.dtype, (m, n)), scaled=False)
+
+
+def _check(method: Method, sample: Product, device: Device) -> None:
+    """Runs `sample` on small integers, whose product is exact. A queue of its own waits for no user's work."""
+    site = Site(device, cl.CommandQueue(device.context, device.cl_device))
+    # On one compute unit nothing is split, which would compile a kernel that may never be needed.
+    launches = site.bind(method.plan(sample, replace(device.traits, compute_units=1), site.scratch))
+
+    def filled(view: View) -> np.ndarray:
+        values = np.arange(view.size) ** 2 % 251 % 5 - 2
+        return (values + 1j * values[::-1] if view.dtype.kind == "c" else values).astype(view.dtype)
+
+    memory = {view.slot: filled(view) for view in (sample.a, sample.b, sample.out)}
+    a, b, out = (
+        np.ndarray(view.shape, view.dtype, memory[view.slot], strides=view.byte_strides)
+        for view in (sample.a, sample.b, sample.out)
+    )
+    try:
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+        buffers = {slot: cl.Buffer(device.context, flags, hostbuf=values) for slot, values in memory.items()}
+        buffers[Slot.SCRATCH] = cl.Buffer(device.context, cl.mem_flags.READ_WRITE, site.scratch.nbytes + 1)
+        for launch in launches:
+            launch.run(site.queue, [buffers.get(slot) for slot in Slot], [0] * len(Slot), None)
+        cl.enqueue_copy(site.queue, out, buffers[Slot.OUT])
+    except cl.Error as error:
+        raise _check_failure(device, sample, error) from error
+    if not np.array_equal(out, a.astype(sample.sum_type) @ b.astype(sample.sum_type)):
+        raise BackendError(f"its kernel for {sample.dtype} gave a wrong answer in its first check")
+
+
+def _check_failure(device: Device, sample: Product, error: cl.Error) -> Error:
+    failure = device.failure(error, f"the first check of its kernel for {sample.dtype}", sample.out.span[1])
+    # A full device says nothing about the kernel, so that is not remembered.
+    return failure if isinstance(failure, MemoryError) else BackendError(str(failure), failure.status)
+
+
+BACKENDS: tuple[BuiltinBackend[GemmProblem], ...] = (
+    FastBackend("builtin-cpu", cpu.choose, lambda traits: None if traits.is_cpu else "the device is no CPU"),
+    BuiltinBackend("builtin-portable", _planner(portable.choose)),
+)

@@ -1,0 +1,111 @@
+"""Products without tiles: matrix times vector, tiny matrices, and adding up the parts of a split sum."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from clmath._kernels.call import KernelCall, Scratch, Traits, ceil_div
+from clmath._kernels.gemm.product import Product, runs_along_rows
+from clmath._problem.view import View
+
+_GROUP_SIZE = 256
+_ROWS = 4
+# Up to this size, a matrix takes longer to fetch than to multiply even without tiles.
+_TINY = 20
+# Work-items that keep a compute unit's memory requests flowing, and how many of them read one cache line.
+_ITEMS_PER_UNIT = 2048
+_NEIGHBOURS = 32
+# Shorter sums than these do not repay a team's hand-over, or the launch that adds up a split.
+_MIN_LANE_STEPS = 8
+_MIN_SPLIT_STEPS = 64
+
+
+@dataclass(frozen=True)
+class Dots:
+    rows: int
+
+    @staticmethod
+    def suited_to(product: Product) -> "Dots | None":
+        thin, long = sorted((product.m, product.n))
+        return Dots(1 if thin == 1 else _ROWS) if thin <= _ROWS or long <= _TINY else None
+
+    def plan(self, product: Product, traits: Traits, scratch: Scratch) -> list[KernelCall]:
+        if product.n <= self.rows < product.m:
+            product = product.transposed()
+        lanes = 1 << _lane_bits(product, traits, self.rows)
+        idle = traits.compute_units * _ITEMS_PER_UNIT // (product.tiles(self.rows, 1) * lanes)
+        splits = min(idle, product.k // (lanes * _MIN_SPLIT_STEPS), max_splits(product, traits))
+        # A multiple of the team, so that each stretch starts on a cache line if the first does.
+        depth = ceil_div(product.k, max(splits, 1) * lanes) * lanes
+        return split(product, depth, traits, scratch, lambda part: [_call(part, traits, self.rows)])
+
+
+def max_splits(product: Product, traits: Traits) -> int:
+    """The most stretches whose sums fit their share of the working space."""
+    return max(1, traits.scratch_limit // 4 // (product.out.size * product.sum_type.itemsize))
+
+
+def split(
+    product: Product,
+    depth: int,
+    traits: Traits,
+    scratch: Scratch,
+    multiply: Callable[[Product], Sequence[KernelCall]],
+) -> list[KernelCall]:
+    """Has `multiply` do the inner axis in stretches of `depth` side by side, then adds them in a fixed order."""
+    if depth >= product.k:
+        return list(multiply(product))
+    sums = scratch.view(product.sum_type, (ceil_div(product.k, depth), *product.out.shape))
+    first = sums.with_axes(sums.axes()[1:])
+    part = replace(product, c=None, out=first, scaled=False, split_depth=depth)
+    return [*multiply(part), add_up(product, sums, traits)]
+
+
+def add_up(product: Product, sums: View, traits: Traits) -> KernelCall:
+    """Finishes `product` from the parts of its sum, which lie along the first axis of `sums`."""
+
+    def as_batch_of_rows(view: View) -> View:
+        return view.with_axes([*view.axes()[:-1], (1, 0), view.axes()[-1]])
+
+    parts, *rows, columns = sums.axes()
+    total = Product(
+        product.dtype,
+        a=sums.with_axes([*rows, (1, 0), parts]),  # stands for a row of ones, and is not read
+        b=sums.with_axes([*rows, parts, columns]),
+        c=product.c and as_batch_of_rows(product.c),
+        out=as_batch_of_rows(product.out),
+        scaled=product.scaled,
+    )
+    return _call(total, traits, 1, adding=True)
+
+
+def _group_size(traits: Traits) -> int:
+    return 1 << min(_GROUP_SIZE, traits.max_group_size).bit_length() - 1
+
+
+def _lane_bits(product: Product, traits: Traits, rows: int) -> int:
+    """The base-2 logarithm of the work-items in a team."""
+    if traits.is_cpu:
+        return 0
+    wanted = traits.compute_units * _ITEMS_PER_UNIT // product.tiles(rows, 1)
+    if runs_along_rows(product.b.mT):
+        lanes = min(max(wanted, _NEIGHBOURS), _group_size(traits))
+    else:
+        lanes = min(wanted, _group_size(traits) // min(product.n, _NEIGHBOURS))
+    return max(1, min(lanes, (product.split_depth or product.k) // _MIN_LANE_STEPS)).bit_length() - 1
+
+
+def _call(product: Product, traits: Traits, rows: int, adding: bool = False) -> KernelCall:
+    group_size, tiles, lane_bits = (
+        _group_size(traits),
+        product.tiles(rows, 1),
+        _lane_bits(product, traits, rows),
+    )
+    return KernelCall(
+        product.source("dots", traits, rows=rows, group_size=group_size, adding=adding),
+        "multiply_dots",
+        (ceil_div(tiles << lane_bits, group_size),),
+        (group_size,),
+        [*product.arguments(), np.int64(tiles), np.int32(lane_bits)],
+    )

@@ -1,0 +1,58 @@
+"""What the tiled GPU kernels share: an estimate of their time, which picks the tile and the split."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from clmath._kernels.call import KernelCall, Scratch, Traits, ceil_div, round_up
+from clmath._kernels.gemm.dots import Dots, max_splits, split
+from clmath._kernels.gemm.product import Method, Product
+
+# Times are in clocks of one compute unit.
+LAUNCH_CLOCKS = 8000
+MEMORY_BYTES_PER_CLOCK = 11
+_SPLITS = (1, 2, 3, 4, 6, 8)
+
+
+@dataclass(frozen=True)
+class Tiling(ABC):
+    """A work-group computes `rows` by `columns` of the result, `depth` of the inner axis at a step."""
+
+    rows: int
+    columns: int
+    depth: int
+    step_clocks: float  # what a step adds to the time of a busy compute unit
+    lone_step_clocks: float  # a step's time when nothing else hides its waits
+    tile_clocks: float  # likewise, for starting a tile and storing it
+
+    @abstractmethod
+    def multiply(self, product: Product, traits: Traits, scratch: Scratch) -> Sequence[KernelCall]: ...
+
+    def plan(self, product: Product, traits: Traits, scratch: Scratch) -> list[KernelCall]:
+        _, depth = self.best_split(product, traits)
+        return split(product, depth, traits, scratch, lambda part: self.multiply(part, traits, scratch))
+
+    def clocks(self, product: Product, traits: Traits) -> float:
+        return self.best_split(product, traits)[0]
+
+    def best_split(self, product: Product, traits: Traits) -> tuple[float, int]:
+        """The least time, and the stretch of the inner axis that a work-group then takes."""
+        tiles, units = product.tiles(self.rows, self.columns), traits.compute_units
+        sum_clocks = 2 * product.out.size * product.sum_type.itemsize / (MEMORY_BYTES_PER_CLOCK * units)
+
+        def estimate(splits: int) -> tuple[float, int]:
+            depth = round_up(ceil_div(product.k, splits), self.depth)
+            splits, steps = ceil_div(product.k, depth), depth // self.depth
+            turns = ceil_div(tiles * splits, units)
+            clocks = (
+                steps * (self.lone_step_clocks + (turns - 1) * self.step_clocks) + turns * self.tile_clocks
+            )
+            return clocks + (LAUNCH_CLOCKS + splits * sum_clocks if splits > 1 else 0), depth
+
+        filling = (turns * units // tiles for turns in _SPLITS)
+        limit = max_splits(product, traits)
+        return min(estimate(splits) for splits in {*_SPLITS, *filling} if 1 <= splits <= limit)
+
+
+def fastest(tilings: Iterable[Tiling], product: Product, traits: Traits) -> Method:
+    return Dots.suited_to(product) or min(tilings, key=lambda tiling: tiling.clocks(product, traits))
