@@ -13,9 +13,7 @@ import argparse
 import contextlib
 import importlib.util
 import json
-import os
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -28,7 +26,6 @@ from perf.workers import Failure
 
 _FORMAT = 1
 _QUICK_CONTESTANTS = "clmath,peers"
-_CACHE_VARIABLES = ("XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH")
 
 
 def _contestants(text: str) -> list[str]:
@@ -85,7 +82,7 @@ def _parser() -> argparse.ArgumentParser:
         default=1,
         help="first calls made at once: quicker, but they disturb each other",
     )
-    add("--cold", action="store_true", help="start with empty kernel caches")
+    add("--cold", action="store_true", help="start each contestant with empty kernel caches")
     add("--timeout", type=float, default=180, metavar="SECONDS", help="for one contestant on one case")
     add("--json", type=_new_file, metavar="FILE", help="save the run, after every case")
     add(
@@ -161,12 +158,7 @@ def main(arguments: list[str] | None = None) -> int:
     if options.compare:
         print(report.comparison(*options.compare))
         return 0
-    with (
-        tempfile.TemporaryDirectory() as caches,
-        contextlib.closing(Runner(options.jobs, options.timeout)) as runner,
-    ):
-        if options.cold:
-            os.environ.update(dict.fromkeys(_CACHE_VARIABLES, caches))
+    with contextlib.closing(Runner(options.jobs, options.timeout, options.cold)) as runner:
         try:
             run = options.show or _run(options, runner)
         except ValueError as error:

@@ -75,13 +75,17 @@ def _module(name: str, *parts: str) -> Callable[[], str]:
     def load() -> str:
         for part in parts:
             importlib.import_module(part)
-        return f"{name} {importlib.import_module(name).__version__}"
+        return f"{name.partition('.')[0]} {importlib.import_module(name).__version__}"
 
     return load
 
 
 def _native(name: str) -> Callable[[], str]:
-    return lambda: clmath.native.load(name) and name
+    def load() -> str:
+        lib = clmath.native.load(name)
+        return f"{name} {'.'.join(map(str, lib.version or ['of unknown version']))}"
+
+    return load
 
 
 PEERS = {

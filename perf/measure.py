@@ -86,9 +86,11 @@ class Bench:
         entrant = contestant(name)
         try:
             version = entrant.load()
-            memory = memories.Host() if case.host else entrant.memory()
+            memory = entrant.memory()
         except (ImportError, OSError, clmath.BackendError) as error:
             raise Absent(str(error)) from None
+        if case.host:  # but the device has been started, which is no part of a first call
+            memory = memories.Host()
         if entrant.is_library:
             operands = case.library_operands()
         else:
@@ -96,7 +98,7 @@ class Bench:
             if not (isinstance(case, Dft) and case.inplace):
                 operands.append(np.zeros(case.out_shape, case.out_dtype))
         arrays = [self._upload(memory, x, case.offset) for x in operands]
-        clmath.default_queue() if case.host else memory.finish()  # starting a device is no part of a call
+        memory.finish()
 
         start = time.perf_counter()
         call = entrant.prepare(case, *arrays)

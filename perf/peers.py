@@ -5,6 +5,7 @@ call to time. That call leaves its result in the last operand, or returns it if 
 """
 
 import math
+import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -37,6 +38,17 @@ def _handles(ffi: Any, ctype: str, value: Any) -> Any:
     return ffi.new(f"{ctype}[]", [_handle(ffi, ctype, value)])
 
 
+def _direct(lib: Any, name: str, *arguments: Any) -> Call:
+    """The C function itself: the table's conversions and lock would cost a peer microseconds."""
+    function = getattr(lib.ffi.dlopen(lib.path) if lib.names == "modern" else lib, name)
+
+    def call() -> None:
+        if status := function(*arguments):
+            raise RuntimeError(f"{name} returned {status}")
+
+    return call
+
+
 def _blas_arguments(ffi: Any, case: Gemm, transposes: dict[str, int], *arrays: Any) -> list[Any]:
     """GEMM's arguments from the transposes to C's strides, which clBLAS and CLBlast order alike."""
 
@@ -47,7 +59,7 @@ def _blas_arguments(ffi: Any, case: Gemm, transposes: dict[str, int], *arrays: A
     def scalar(value: float) -> Any:
         if case.dtype == "float16":
             return int(np.float16(value).view(np.uint16))
-        return complex(value) if "complex" in case.dtype else value
+        return (value, 0.0) if "complex" in case.dtype else value
 
     a, b, c = map(matrix, arrays)
     ops = [transposes[op] for op in case.trans]
@@ -62,8 +74,8 @@ def clblas(case: Gemm, a: Any, b: Any, c: Any) -> Call:
     arguments = _blas_arguments(lib.ffi, case, transposes, a, b, c)
     queues = _handles(lib.ffi, "cl_command_queue", a.queue)
     lib.clblasSetup()
-    function = getattr(lib, f"clblas{_BLAS_LETTERS[case.dtype]}gemm")
-    return partial(function, lib.clblasRowMajor, *arguments, 1, queues, 0, lib.ffi.NULL, lib.ffi.NULL)
+    name = f"clblas{_BLAS_LETTERS[case.dtype]}gemm"
+    return _direct(lib, name, lib.clblasRowMajor, *arguments, 1, queues, 0, lib.ffi.NULL, lib.ffi.NULL)
 
 
 def clblast(case: Gemm, a: Any, b: Any, c: Any) -> Call:
@@ -74,23 +86,17 @@ def clblast(case: Gemm, a: Any, b: Any, c: Any) -> Call:
     transposes["C"] = lib.CLBlastTransposeConjugate
     arguments = _blas_arguments(lib.ffi, case, transposes, a, b, c)
     queue = _handles(lib.ffi, "cl_command_queue", a.queue)
-    function = getattr(lib, f"CLBlast{_BLAS_LETTERS[case.dtype]}gemm" + "StridedBatched" * len(case.stack))
-    return partial(function, lib.CLBlastLayoutRowMajor, *arguments, *case.stack, queue, lib.ffi.NULL)
+    name = f"CLBlast{_BLAS_LETTERS[case.dtype]}gemm" + "StridedBatched" * len(case.stack)
+    return _direct(lib, name, lib.CLBlastLayoutRowMajor, *arguments, *case.stack, queue, lib.ffi.NULL)
 
 
 def clblast_tuned(case: Gemm, a: Any, b: Any, c: Any) -> Call:
     if case.dtype not in ("float32", "float64") or not a.queue.device.type & cl.device_type.GPU:
         raise Refused("the tuned parameters are for float32 and float64 on a GPU")
     lib = clmath.native.load("clblast")
-    names = [lib.ffi.new("char[]", name.encode()) for name in _CLBLAST_TUNING]
-    lib.CLBlastOverrideParameters(
-        _handle(lib.ffi, "cl_device_id", a.queue.device),
-        b"Xgemm",
-        lib.CLBlastPrecisionSingle if case.dtype == "float32" else lib.CLBlastPrecisionDouble,
-        len(names),
-        lib.ffi.new("char *[]", names),
-        lib.ffi.new("size_t[]", list(_CLBLAST_TUNING.values())),
-    )
+    precision = lib.CLBlastPrecisionSingle if case.dtype == "float32" else lib.CLBlastPrecisionDouble
+    names, values = zip(*_CLBLAST_TUNING.items(), strict=True)
+    lib.CLBlastOverrideParameters(a.queue.device, "Xgemm", precision, len(names), names, values)
     return clblast(case, a, b, c)
 
 
@@ -103,20 +109,17 @@ def clfft(case: Dft, x: Any, out: Any = None) -> Call:
     lib = clmath.native.load("clfft")
     ffi, rank = lib.ffi, len(case.lengths)
 
-    def strides(array: Any) -> Any:
-        return ffi.new("size_t[]", [array.strides[i] // array.dtype.itemsize for i in case.transformed[::-1]])
+    def strides(array: Any) -> list[int]:
+        return [array.strides[axis] // array.dtype.itemsize for axis in case.transformed[::-1]]
 
     def distance(array: Any) -> int:
         return 1 if trailing > 1 else math.prod(array.shape[first:])
 
-    lib.clfftSetup(ffi.NULL)
     plan = ffi.new("clfftPlanHandle *")
-    context = _handle(ffi, "cl_context", x.context)
     try:
-        lib.clfftCreateDefaultPlan(plan, context, rank, ffi.new("size_t[]", case.lengths[::-1]))
+        lib.clfftCreateDefaultPlan(plan, x.context, rank, case.lengths[::-1])
     except clmath.Error as error:
         raise Refused(str(error)) from None
-    plan = ffi.gc(plan, lib.clfftDestroyPlan)
     layouts = [lib.CLFFT_REAL, lib.CLFFT_HERMITIAN_INTERLEAVED][:: -1 if case.to_real else 1]
     lib.clfftSetLayout(plan[0], *(layouts if case.real else [lib.CLFFT_COMPLEX_INTERLEAVED] * 2))
     lib.clfftSetPlanPrecision(plan[0], lib.CLFFT_DOUBLE if np.finfo(x.dtype).bits == 64 else lib.CLFFT_SINGLE)
@@ -130,8 +133,10 @@ def clfft(case: Dft, x: Any, out: Any = None) -> Call:
     lib.clfftBakePlan(plan[0], 1, queues, ffi.NULL, ffi.NULL)
     direction = lib.CLFFT_BACKWARD if case.inverse or case.to_real else lib.CLFFT_FORWARD
     buffers = [_handles(ffi, "cl_mem", array.data) for array in (x, out)]
-    enqueue, null = lib.clfftEnqueueTransform, ffi.NULL
-    return lambda: enqueue(plan[0], direction, 1, queues, 0, null, null, *buffers, null)
+    null = ffi.NULL
+    call = _direct(lib, "clfftEnqueueTransform", plan[0], direction, 1, queues, 0, null, null, *buffers, null)
+    weakref.finalize(call, lib.clfftDestroyPlan, plan)
+    return call
 
 
 def vkfft(case: Dft, x: Any, out: Any = None) -> Call:

@@ -17,11 +17,11 @@ _REFERENCE = "reference"
 class Runner:
     """Up to `jobs` contestants make their first call at once. Only one is ever timed at a time."""
 
-    def __init__(self, jobs: int, timeout: float) -> None:
+    def __init__(self, jobs: int, timeout: float, cold: bool) -> None:
         self.versions: dict[str, str] = {}
         self.absent: dict[str, str] = {}
         self._jobs = jobs
-        self._workers: dict[str, Worker] = collections.defaultdict(lambda: Worker(timeout))
+        self._workers: dict[str, Worker] = collections.defaultdict(lambda: Worker(timeout, cold))
 
     def machine(self) -> dict[str, Any]:
         return self._workers[_REFERENCE].call("machine")

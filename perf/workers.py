@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import tempfile
 import time
 from multiprocessing.connection import Connection
 from typing import Any
@@ -10,6 +11,8 @@ from typing import Any
 import clmath
 from perf.measure import Absent, Bench
 from perf.peers import Refused
+
+_CACHE_VARIABLES = ("XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH")
 
 
 class Failure(Exception):
@@ -42,12 +45,16 @@ def _serve(connection: Connection) -> None:
 class Worker:
     """Runs `Bench`'s methods. `ask` and `answer` are apart so that several workers can compile at once."""
 
-    def __init__(self, timeout: float) -> None:
+    def __init__(self, timeout: float, cold: bool) -> None:
         self._timeout = timeout
+        # Its own, or one contestant would compile for the next.
+        self._caches = tempfile.TemporaryDirectory() if cold else None
         self._process: Any = None
 
     def ask(self, method: str, *arguments: Any) -> None:
         if self._process is None:
+            if self._caches:
+                os.environ.update(dict.fromkeys(_CACHE_VARIABLES, self._caches.name))
             context = multiprocessing.get_context("spawn")
             self._connection, theirs = context.Pipe()
             self._process = context.Process(target=_serve, args=(theirs,), daemon=True)

@@ -1,0 +1,123 @@
+"""python -m perf measures, checks and reports, whatever a contestant does."""
+
+import json
+
+import pytest
+
+from perf import report
+from perf.cases import parse
+from perf.suites import suites
+
+from support import run_python
+
+GEMM = "gemm:complex64:9x8x7:batch=2:trans=CT:alpha=0.6:beta=1.5:trans_c:offset=1"
+DFTS = [
+    "dft:complex64:30x30:axes=0:inverse:inplace",
+    "dft:float32:30x30:real:norm=ortho",
+    "dft:complex64:30x30:real:whole",
+]
+
+
+def perf(*arguments, status=0, **options):
+    done = run_python("-m", "perf", *arguments, **options)
+    assert done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("perf") / "run.json"
+    perf(GEMM, *DFTS, "--with", "clmath,numpy,scipy,clblas", "--json", path, env={"CLMATH_CLBLAS": ""})
+    return path
+
+
+def test_a_run_is_checked_saved_shown_drawn_and_compared(saved, queue, tmp_path):
+    run = json.loads(saved.read_text())
+    assert run["machine"]["device"] == queue.device.name.strip()
+    assert list(run["absent"]) == ["clBLAS"]
+    for case, results in run["suites"]["given"].items():
+        assert list(results) == ["clmath", "numpy" if case == GEMM else "scipy"]
+        assert all(
+            r["status"] == "ok" and 0 < r["error"] < 1e-6 and r["seconds"] > 0 for r in results.values()
+        )
+
+    assert "geometric mean" in perf("--show", saved, "--chart", tmp_path / "chart.png").stdout
+    assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")
+
+    for results in run["suites"]["given"].values():
+        results["clmath"]["seconds"] /= 2
+    faster = tmp_path / "faster.json"
+    faster.write_text(json.dumps(run, indent=1), encoding="utf-8-sig", newline="\r\n")
+    last_line = perf("--compare", saved, faster).stdout.splitlines()[-1]
+    assert last_line.split() == ["geometric", "mean", "2.00x", "1.00x"]
+
+
+MISBEHAVING_PEER = """
+import os, signal
+
+class VkFFTApp:
+    def __init__(self, shape, *arguments, **options):
+        if shape == (2,):
+            os.kill(os.getpid(), signal.SIGKILL)
+        if shape == (3,):
+            raise RuntimeError("no such length")
+        if shape == (4,):
+            raise KeyError("a bug")
+
+    def fft(self, *arguments):
+        pass
+"""
+
+
+def test_a_crash_a_refusal_and_a_wrong_answer_are_rows(tmp_path):
+    package = tmp_path / "pyvkfft"
+    package.mkdir()
+    (package / "__init__.py").touch()
+    (package / "version.py").write_text("__version__ = '0'")
+    (package / "opencl.py").write_text(MISBEHAVING_PEER)
+    cases = [f"dft:complex64:{length}" for length in (2, 3, 4, 5)]
+    done = perf(*cases, "--with", "scipy,vkfft", "-j", 3, "--json", "run.json", cwd=tmp_path)
+    rows = json.loads((tmp_path / "run.json").read_text())["suites"]["given"]
+    assert [row["VkFFT"]["status"] for row in rows.values()] == ["crashed", "refused", "failed", "wrong"]
+    assert all(row["scipy"]["status"] == "ok" for row in rows.values())
+    assert not report.ratios(rows, "VkFFT", "scipy")
+    assert "SIGKILL" in done.stdout
+
+
+def test_the_costs_around_a_kernel():
+    cases = ["dft:complex64:64:overhead", "gemm:float32:8x8x8:host"]
+    output = perf(*cases, "--with", "clmath,clmath.fft,enqueue,to_device").stdout
+    headings = [line.split()[3:] for line in output.splitlines() if line.startswith("µs")]
+    assert headings == [["clmath", "clmath.fft", "enqueue"], ["clmath", "to_device"]]
+
+
+@pytest.mark.parametrize("gpu", [False, True])
+def test_the_suites(gpu):
+    cases = {name: set(map(parse, texts)) for name, texts in suites(0, gpu).items()}
+    sizes = {"gpu-gemm": 21, "gpu-dft": 21, "opencv-gemm": 24, "opencv-dft": 144, "random-gemm": 30}
+    assert {name: len(cases[name]) for name in sizes} == sizes
+    assert suites(1, gpu) == suites(1, gpu) != suites(0, gpu)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "gemm:float32",
+        "gemm:int8:4x4x4",
+        "gemm:float32:4x4",
+        "gemm:float32:4x0x4",
+        "gemm:float32:4x4x4:trans=X",
+        "gemm:float32:4x4x4:real",
+        "dft:complex64:4:axes=1",
+        "dft:complex64:4:inverse=no",
+        "dft:float32:4:real:inverse",
+    ],
+)
+def test_a_bad_case_is_refused(text):
+    with pytest.raises(ValueError, match=f"'{text}' is no case"):
+        parse(text)
+
+
+def test_a_file_that_is_no_run(tmp_path):
+    (tmp_path / "list.json").write_text("[]")
+    assert "list.json is no run" in perf("--show", tmp_path / "list.json", status=2).stderr
