@@ -13,7 +13,7 @@ from pyopencl.array import Array
 
 from clmath import fft
 from clmath._problem.operand import check_dtype
-from clmath.errors import BackendError, DeviceMemoryError
+from clmath.errors import BackendError, DeviceMemoryError, ForkError
 
 __ua_domain__ = "numpy.scipy.fft"
 
@@ -30,7 +30,7 @@ def __ua_function__(method: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         return NotImplemented
     try:
         return function(*args, **kwargs)
-    except (BackendError, DeviceMemoryError):  # such as doubles on a device without them
+    except (BackendError, DeviceMemoryError, ForkError):  # such as doubles on a device without them
         return NotImplemented
 
 

@@ -18,7 +18,7 @@ _DOCSTRING = """scipy.fft.{name} on an OpenCL device.
     `out`, `queue`, `wait_for` and `backend` are as in clmath.dft. `overwrite_x` and `workers` have no
     effect: `x` is written only where it is also `out`.
     """
-_NO_PLANS = "plan must be None; clmath makes and keeps its own plans"
+_NO_PLANS = "plan must be None: clmath takes no precomputed plan, since it keeps its own"
 
 
 def _named(function: Transform, name: str) -> Transform:
