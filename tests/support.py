@@ -7,6 +7,9 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
+import pyopencl as cl
+import pyopencl.characterize
+import pyopencl.tools
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -57,3 +60,17 @@ def relative_error(actual, expected):
     """In the 2-norm. It is NaN if `actual` holds one, so compare it with `<`."""
     assert actual.shape == expected.shape
     return np.linalg.norm(np.ravel(wide(actual) - expected)) / (np.linalg.norm(np.ravel(wide(expected))) or 1)
+
+
+def svm_allocator(queue):
+    has_svm = cl.get_cl_header_version() >= (2, 0) and cl.characterize.has_coarse_grain_buffer_svm(
+        queue.device
+    )
+    require(has_svm, "shared virtual memory")
+    return cl.tools.SVMAllocator(queue.context, queue=queue)
+
+
+def resident_bytes():
+    statm = Path("/proc/self/statm")
+    require(statm.exists(), "/proc, to read the memory in use")
+    return int(statm.read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")

@@ -1,0 +1,132 @@
+"""Teardown, exit, fork and second runs, each in an interpreter of its own."""
+
+import os
+import textwrap
+
+import pytest
+
+from support import require, run_script
+
+PRELUDE = """
+import numpy as np, pyopencl as cl, pyopencl.array, clmath
+
+host = np.eye(64, dtype="f4")
+
+def new_queue():
+    return cl.CommandQueue(cl.Context([clmath.default_queue().device]))
+
+def start(queue):
+    x = cl.array.to_device(queue, host)
+    return clmath.gemm(x, x, alpha=2), clmath.dft(x)
+
+def work(queue):
+    product, spectrum = start(queue)
+    assert (product.get() == 2 * host).all()
+    assert abs(spectrum.get() - np.fft.fft2(host)).max() < 1e-4
+"""
+
+
+def run(source, **options):
+    return run_script(PRELUDE + textwrap.dedent(source), **options)
+
+
+ENDINGS = {
+    "plans alive": "queue = new_queue(); work(queue); clmath.gemm(host, host)",
+    "work queued": "queue = new_queue(); results = [start(queue) for _ in range(200)]",
+    "work queued on a dropped queue": "start(new_queue())",
+    "context dropped": "import gc; work(new_queue()); gc.collect()",
+    "after teardown": "queue = new_queue(); work(queue); clmath.teardown(); clmath.teardown()",
+    "a call from a later exit hook": "import atexit; atexit.register(work, new_queue())",
+}
+
+
+@pytest.mark.parametrize("ending", ENDINGS.values(), ids=ENDINGS)
+def test_the_exit_is_silent(ending):
+    assert run(ending).stderr == ""
+
+
+def test_teardown_finishes_the_work_and_later_calls_start_afresh():
+    run(
+        """
+        queue = new_queue()
+        for _ in range(2):
+            results = start(queue)
+            clmath.teardown()
+            assert all(event.command_execution_status == 0 for x in results for event in x.events)
+            work(queue)
+            work(new_queue())
+            assert (clmath.gemm(host, host) == host).all()
+        """
+    )
+
+
+def test_dropping_a_queue_or_tearing_down_frees_the_context():
+    run(
+        """
+        import gc, time
+
+        def returns_to(count):
+            for _ in range(200):  # drivers free in the background
+                if context.reference_count == count:
+                    return True
+                time.sleep(0.01)
+
+        gc.disable()
+        context = new_queue().context
+        alone = context.reference_count
+        work(cl.CommandQueue(context))
+        assert returns_to(alone)
+
+        queue = cl.CommandQueue(context)
+        work(queue)
+        clmath.teardown()
+        del queue
+        assert returns_to(alone)
+        """
+    )
+
+
+def test_a_forked_child_is_told_to_spawn():
+    require(hasattr(os, "fork"), "fork")
+    run(
+        """
+        import os, signal, sys, pytest
+
+        x = cl.array.to_device(new_queue(), host)
+        clmath.gemm(x, x).finish()
+        if not os.fork():
+            signal.alarm(30)
+            for operand in (x, host):
+                with pytest.raises(clmath.ForkError, match="spawn"):
+                    clmath.gemm(operand, operand)
+            sys.exit(0)
+        assert os.wait()[1] == 0
+        work(x.queue)
+        """
+    )
+
+
+def test_a_child_forked_before_any_call_works():
+    require(hasattr(os, "fork"), "fork")
+    run(
+        """
+        import os, signal, sys
+
+        if not os.fork():
+            signal.alarm(120)
+            work(new_queue())
+            sys.exit(0)
+        assert os.wait()[1] == 0
+        """
+    )
+
+
+def test_a_second_process_compiles_nothing(tmp_path):
+    def cached_files(hash_seed):
+        caches = dict.fromkeys(["XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH"], tmp_path)
+        run("work(new_queue())", env={**caches, "PYTHONHASHSEED": hash_seed, "PYOPENCL_NO_CACHE": None})
+        return {path for path in tmp_path.rglob("*") if path.is_file() and "temp" not in path.name}
+
+    first = cached_files(1)
+    assert first
+    assert cached_files(2) <= first

@@ -1,0 +1,147 @@
+"""Runs gemm and dft on device copies of numpy views, and holds all that they do against numpy and scipy."""
+
+import contextlib
+
+import numpy as np
+import pyopencl as cl
+import scipy.fft
+from pyopencl.array import Array
+
+import clmath
+
+from support import relative_error, wide
+
+# These serve some types and sizes only, and leave the rest to the portable kernels.
+_SPECIALISTS = ("builtin-hopper", "builtin-mma")
+
+
+def _owner(view):
+    while getattr(view, "base", None) is not None:
+        view = view.base
+    return view
+
+
+def _bytes(owner):
+    return owner.ravel("K").view(np.uint8)
+
+
+def _placed(memory, like, offset):
+    return np.ndarray(like.shape, like.dtype, memory, offset, like.strides)
+
+
+def download(array):
+    """Any view, which Array.get does not take."""
+    if not array.size:
+        return np.empty(array.shape, array.dtype)
+    memory = np.empty(array.base_data.size, np.uint8)
+    cl.enqueue_copy(array.queue, memory, array.base_data, wait_for=array.events)
+    return _placed(memory, array, array.offset)
+
+
+class Twins:
+    """Gives numpy views a twin on the device, with the same offset, strides and sharing of memory."""
+
+    def __init__(self, queue):
+        self._queue = queue
+        self._buffers = {}
+
+    def __call__(self, view):
+        if view is None:
+            return None
+        if not view.size:
+            return Array(self._queue, view.shape, view.dtype)
+        owner = _owner(view)
+        if id(owner) not in self._buffers:
+            flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+            self._buffers[id(owner)] = owner, cl.Buffer(self._queue.context, flags, hostbuf=_bytes(owner))
+        place = {"offset": view.ctypes.data - owner.ctypes.data, "strides": view.strides}
+        return Array(self._queue, view.shape, view.dtype, data=self._buffers[id(owner)][1], **place)
+
+    def assert_untouched(self, but=None):
+        """Every byte of every buffer is as it was, except the elements of the device array `but`."""
+        for owner, buffer in self._buffers.values():
+            before, now = _bytes(owner).copy(), np.empty(owner.nbytes, np.uint8)
+            cl.enqueue_copy(self._queue, now, buffer)
+            if but is not None and but.base_data is buffer:
+                _placed(before, but, but.offset)[...] = _placed(now, but, but.offset)[...] = 0
+            np.testing.assert_array_equal(now, before, "bytes outside out were written")
+
+
+def _run(queue, function, operands, out, may_refuse, **options):
+    """The result as a numpy array, or None after a refusal that is allowed and wrote nothing."""
+    twins = Twins(queue)
+    operands, out = [twins(x) for x in operands], twins(out)
+    result = None
+    with contextlib.suppress(clmath.BackendError) if may_refuse else contextlib.nullcontext():
+        result = function(*operands, out=out, **options)
+        assert isinstance(result, Array)
+        assert out is None or result is out
+    values = None if result is None else download(result)
+    twins.assert_untouched(but=result)
+    return values
+
+
+def _op(x, op):
+    return x if op == "N" or x.ndim < 2 else x.swapaxes(-1, -2)
+
+
+def assert_gemm(result, a, b, c=None, *, alpha=1, beta=1, trans_a="N", trans_b="N"):
+    """Each element is as close as plain arithmetic gets, measured against the size of its own terms."""
+    dtype = np.result_type(a, b, *([] if c is None else [c, beta]), alpha)
+    a, b = (_op(wide(x).conj() if op == "C" else wide(x), op) for x, op in [(a, trans_a), (b, trans_b)])
+    expected, terms = alpha * (a @ b), abs(alpha) * (abs(a) @ abs(b))
+    if c is not None:
+        added = beta * wide(c) if beta else np.zeros(c.shape)
+        expected, terms = expected + added, terms + abs(added)
+    assert result.shape == np.shape(expected)
+    summing = np.finfo(np.promote_types(dtype, np.float32)).eps * (4 + a.shape[-1] ** 0.5)
+    stored = max(np.finfo(dtype), np.finfo(result.dtype), key=lambda info: info.eps)
+    bound = (summing + 2 * float(stored.eps)) * terms + float(stored.tiny)
+    np.testing.assert_array_less(abs(wide(result) - expected), bound)
+    return dtype
+
+
+def check_gemm(queue, backend, a, b, c=None, *, out=None, **options):
+    result = _run(queue, clmath.gemm, [a, b, c], out, backend in _SPECIALISTS, backend=backend, **options)
+    if result is not None:
+        dtype = assert_gemm(result, a, b, c, **options)
+        assert result.dtype == (dtype if out is None else out.dtype)
+
+
+def is_smooth(length):
+    """Whether it has no prime factor over 13."""
+    return pow(2 * 3 * 5 * 7 * 11 * 13, length.bit_length(), length) == 0
+
+
+def dft_bound(dtype, lengths):
+    """The relative error that clmath promises."""
+    return (1e-15 if np.finfo(dtype).bits == 64 else 4e-7) * (1 if all(map(is_smooth, lengths)) else 2)
+
+
+def scipy_dft(x, axes=None, *, inverse=False, real=False, s=None, norm="backward"):
+    return getattr(scipy.fft, "i" * inverse + "r" * real + "fftn")(x, s, axes, norm)
+
+
+def _lengths(x, expected, axes=None, s=None, real=False, inverse=False, norm=None):
+    if s is not None and -1 not in np.atleast_1d(s):
+        return np.atleast_1d(s).tolist()
+    signal = expected if inverse else x
+    return [signal.shape[axis] for axis in (range(x.ndim) if axes is None else np.atleast_1d(axes))]
+
+
+def assert_dft(result, x, **options):
+    """A result with few elements may be small by chance, so the bound has some room."""
+    expected, dtype = scipy_dft(wide(x), **options), scipy_dft(x, **options).dtype
+    narrowest = max(dtype, result.dtype, key=lambda dtype: np.finfo(dtype).eps)
+    room = 2 if expected.size > 16 else 20
+    assert relative_error(result, expected) < room * dft_bound(narrowest, _lengths(x, expected, **options))
+    return dtype
+
+
+def check_dft(queue, backend, x, *, out=None, **options):
+    lengths = _lengths(x, scipy_dft(x, **options), **options)
+    may_refuse = backend in _SPECIALISTS or (backend == "clfft" and not all(map(is_smooth, lengths)))
+    result = _run(queue, clmath.dft, [x], out, may_refuse, backend=backend, **options)
+    if result is not None:
+        dtype = assert_dft(result, x, **options)
+        assert result.dtype == (dtype if out is None else out.dtype)
