@@ -9,7 +9,7 @@ import pyopencl as cl
 from clmath._backends.base import BuiltinBackend
 from clmath._device import Device
 from clmath._kernels.call import KernelCall, Scratch, Traits
-from clmath._kernels.gemm import cpu, portable
+from clmath._kernels.gemm import cpu, hopper, mma, portable
 from clmath._kernels.gemm.product import Method, Product, runs_along_rows
 from clmath._launch import Launch, Site
 from clmath._problem.gemm import GemmProblem
@@ -69,7 +69,7 @@ def _sample_like(product: Product) -> Product:
         return View.dense(slot, product.dtype, shape[::-1]).mT
 
     a, b = operand(Slot.A, product.a, (m, k)), operand(Slot.B, product.b.mT, (n, k)).mT
-    return Product(product.dtype, a, b, None, View.dense(Slot.OUT, product.dtype, (m, n)), scaled=False)
+    return Product(product.dtype, a, b, None, View.dense(Slot.OUT, product.dtype, (m, n)), alpha=None)
 
 
 def _check(method: Method, sample: Product, device: Device) -> None:
@@ -107,6 +107,8 @@ def _check_failure(device: Device, sample: Product, error: cl.Error) -> Error:
 
 
 BACKENDS: tuple[BuiltinBackend[GemmProblem], ...] = (
+    FastBackend("builtin-hopper", hopper.choose, hopper.absence),
+    FastBackend("builtin-mma", mma.choose, mma.absence, mma.refusal),
     FastBackend("builtin-cpu", cpu.choose, lambda traits: None if traits.is_cpu else "the device is no CPU"),
     BuiltinBackend("builtin-portable", _planner(portable.choose)),
 )

@@ -43,7 +43,7 @@ class Dots:
 
 def max_splits(product: Product, traits: Traits) -> int:
     """The most stretches whose sums fit their share of the working space."""
-    return max(1, traits.scratch_limit // 4 // (product.out.size * product.sum_type.itemsize))
+    return max(1, traits.scratch_limit // 8 // (product.out.size * product.sum_type.itemsize))
 
 
 def split(
@@ -58,7 +58,7 @@ def split(
         return list(multiply(product))
     sums = scratch.view(product.sum_type, (ceil_div(product.k, depth), *product.out.shape))
     first = sums.with_axes(sums.axes()[1:])
-    part = replace(product, c=None, out=first, scaled=False, split_depth=depth)
+    part = replace(product, c=None, out=first, alpha=None, split_depth=depth)
     return [*multiply(part), add_up(product, sums, traits)]
 
 
@@ -75,7 +75,8 @@ def add_up(product: Product, sums: View, traits: Traits) -> KernelCall:
         b=sums.with_axes([*rows, parts, columns]),
         c=product.c and as_batch_of_rows(product.c),
         out=as_batch_of_rows(product.out),
-        scaled=product.scaled,
+        alpha=product.alpha,
+        beta=product.beta,
     )
     return _call(total, traits, 1, adding=True)
 

@@ -1,25 +1,39 @@
 """A product as the kernels take it: the Python side of product.cl.j2."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import gcd, prod
 from typing import Protocol
 
 import numpy as np
 
-from clmath._kernels.call import Argument, Factor, KernelCall, Scalar, Scratch, Source, Traits, ceil_div
+from clmath._kernels.call import (
+    Argument,
+    Factor,
+    KernelCall,
+    Scalar,
+    Scratch,
+    Source,
+    Traits,
+    ceil_div,
+    round_up,
+)
 from clmath._problem.gemm import GemmProblem
 from clmath._problem.view import ALIGNMENT, View
 
 # Fewer batch axes are padded to this many, so that they need no kernel of their own.
 _MIN_RANK = 3
+# Every tile's rows, columns and depth divide this.
+CUT_UNIT = 256
 
 
 @dataclass(frozen=True)
 class Product(GemmProblem):
     """A problem or a piece of one. Pieces may leave their sums in scratch, in `sum_type`."""
 
-    scaled: bool = True  # False replaces alpha and beta by 1
+    # What stands for alpha and for beta. None is 1.
+    alpha: Factor | None = Factor.ALPHA
+    beta: Factor | None = Factor.BETA
     # Cuts the inner axis into stretches this long. Their results lie one after the other, from `out` on.
     split_depth: int | None = None
 
@@ -55,6 +69,22 @@ class Product(GemmProblem):
             conjugate_b=self.conjugate_a,
         )
 
+    def halves(self, axis: int) -> Iterator["Product"]:
+        """Cut along an axis of (*batch, m, n, k), where tiles of any size end."""
+        rank = len(self.batch)
+        length = (*self.out.shape, self.k)[axis]
+        middle = length // 2 if axis < rank else round_up(length // 2, CUT_UNIT)
+        for start, count in (0, middle), (middle, length - middle):
+            a, b, c, out, beta = self.a, self.b, self.c, self.out, self.beta
+            if axis == rank + 2:
+                a, b = a.part(-1, start, count), b.part(-2, start, count)
+                c, beta = (out, None) if start else (c, beta)
+            else:
+                a = a if axis == rank + 1 else a.part(axis, start, count)
+                b = b if axis == rank else b.part(axis, start, count)
+                c, out = c and c.part(axis, start, count), out.part(axis, start, count)
+            yield replace(self, a=a, b=b, c=c, out=out, beta=beta)
+
     def source(self, template: str, traits: Traits, **variables: Hashable) -> Source:
         return Source.of(
             f"gemm/{template}.cl.j2",
@@ -69,8 +99,8 @@ class Product(GemmProblem):
     def arguments(self) -> list[Argument]:
         """What fills PRODUCT_PARAMETERS."""
         scales: list[Argument] = [
-            Scalar(factor, self.sum_type) if self.scaled else self.sum_type.type(1)
-            for factor in (Factor.ALPHA, Factor.BETA)
+            self.sum_type.type(1) if factor is None else Scalar(factor, self.sum_type)
+            for factor in (self.alpha, self.beta)
         ]
         return [self.a, self.b, self.c or self.out, self.out, self.geometry(), *scales]
 
@@ -88,7 +118,7 @@ class Product(GemmProblem):
             *[(1, 0, 0, 0, 0)] * (_MIN_RANK - len(batch)),
         ]
         flags = [self.conjugate_a, self.conjugate_b, self.c is not None]
-        flags += [runs_along_rows(self.a), runs_along_rows(self.b.mT), _is_wide(self.a), _is_wide(self.b.mT)]
+        flags += [runs_along_rows(self.a), runs_along_rows(self.b.mT), is_wide(self.a), is_wide(self.b.mT)]
         return np.array([*(field for axis in axes for field in axis), depth, *flags], np.int64)
 
 
@@ -108,7 +138,7 @@ def _steps(view: View) -> list[int]:
     return [step if length > 1 else 0 for length, step in zip(view.shape, view.strides, strict=True)]
 
 
-def _is_wide(matrix: View) -> bool:
+def is_wide(matrix: View) -> bool:
     """Whether its contiguous lines can be read in aligned pieces of ALIGNMENT bytes."""
     others = _steps(matrix)
     closest = others.pop(-1 if runs_along_rows(matrix) else -2)

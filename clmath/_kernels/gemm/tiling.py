@@ -1,12 +1,15 @@
 """What the tiled GPU kernels share: an estimate of their time, which picks the tile and the split."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
 
 from clmath._kernels.call import KernelCall, Scratch, Traits, ceil_div, round_up
 from clmath._kernels.gemm.dots import Dots, max_splits, split
-from clmath._kernels.gemm.product import Method, Product
+from clmath._kernels.gemm.product import CUT_UNIT, Method, Product
 
 # Times are in clocks of one compute unit.
 LAUNCH_CLOCKS = 8000
@@ -28,9 +31,36 @@ class Tiling(ABC):
     @abstractmethod
     def multiply(self, product: Product, traits: Traits, scratch: Scratch) -> Sequence[KernelCall]: ...
 
+    def packed_bytes(self, product: Product) -> int:
+        """The working space that `multiply` takes for copies of the factors."""
+        return 0
+
     def plan(self, product: Product, traits: Traits, scratch: Scratch) -> list[KernelCall]:
-        _, depth = self.best_split(product, traits)
-        return split(product, depth, traits, scratch, lambda part: self.multiply(part, traits, scratch))
+        """Panels run one after the other, in the same working space."""
+        calls, taken = [], scratch.nbytes
+        room = max(traits.scratch_limit - taken, traits.scratch_limit // 2) - traits.scratch_limit // 5
+        for panel in self._panels(product, traits, room):
+            own = Scratch(taken)
+            _, depth = self.best_split(panel, traits)
+            calls += split(panel, depth, traits, own, partial(self.multiply, traits=traits, scratch=own))
+            scratch.nbytes = max(scratch.nbytes, own.nbytes)
+        return calls
+
+    def _panels(self, product: Product, traits: Traits, room: int) -> Iterator[Product]:
+        lengths, rank = [*product.out.shape, product.k], len(product.batch)
+        axes = [axis for axis in range(rank) if lengths[axis] > 1]
+        # Halves are never cut along k, as their running total would be rounded.
+        ends = range(rank, rank + (2 if product.dtype == np.float16 else 3))
+        axes = axes or [axis for axis in ends if lengths[axis] > CUT_UNIT]
+        fits = self.packed_bytes(product) <= room and self.min_splits(product) <= max_splits(product, traits)
+        if fits or not axes:
+            yield product
+        else:
+            for half in product.halves(max(axes, key=lengths.__getitem__)):
+                yield from self._panels(half, traits, room)
+
+    def min_splits(self, product: Product) -> int:
+        return 1
 
     def clocks(self, product: Product, traits: Traits) -> float:
         return self.best_split(product, traits)[0]
@@ -49,9 +79,9 @@ class Tiling(ABC):
             )
             return clocks + (LAUNCH_CLOCKS + splits * sum_clocks if splits > 1 else 0), depth
 
+        fewest, most = self.min_splits(product), max_splits(product, traits)
         filling = (turns * units // tiles for turns in _SPLITS)
-        limit = max_splits(product, traits)
-        return min(estimate(splits) for splits in {*_SPLITS, *filling} if 1 <= splits <= limit)
+        return min(map(estimate, {max(min(splits, most), fewest) for splits in (*_SPLITS, *filling)}))
 
 
 def fastest(tilings: Iterable[Tiling], product: Product, traits: Traits) -> Method:
