@@ -1,0 +1,1 @@
+"""The function tables that `python -m generator` writes."""

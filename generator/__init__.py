@@ -1,0 +1,1 @@
+"""Turns C headers into the function tables of `clmath.native`: parse, model, render."""
