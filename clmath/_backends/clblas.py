@@ -1,0 +1,44 @@
+"""gemm on clBLAS, or on its predecessor clAmdBlas."""
+
+import pyopencl as cl
+
+from clmath._backends._library import absence, is_in_order, lacking, leased
+from clmath._backends._library_gemm import LETTERS, Demands, Products, library_gemm
+from clmath._device import Device
+from clmath._launch import Launch, Site
+from clmath._problem.gemm import GemmProblem
+
+_GROUP_SIZE = 256
+
+
+class ClBlasBackend:
+    name = "clblas"
+
+    def absence(self, device: Device) -> str | None:
+        reason, limit = absence(self.name), device.traits.max_group_size
+        if not reason and limit < _GROUP_SIZE:
+            return f"clBLAS needs {_GROUP_SIZE} work-items in a group, and the device takes {limit}"
+        return reason
+
+    def refusal(self, problem: GemmProblem, device: Device) -> str | None:
+        return lacking(self.name, [f"clblas{LETTERS[problem.dtype.char]}gemm"])
+
+    def prepare(self, problem: GemmProblem, site: Site) -> list[Launch]:
+        library = leased(self.name, site.device)
+        gemm = getattr(library, f"clblas{LETTERS[problem.dtype.char]}gemm")
+        transposes = {"N": library.clblasNoTrans, "T": library.clblasTrans, "C": library.clblasConjTrans}
+
+        def multiply(queue: cl.CommandQueue, products: Products) -> None:
+            ops, sizes, alpha, beta, a, b, c, length = products
+            head = (library.clblasRowMajor, transposes[ops[0]], transposes[ops[1]], *sizes, alpha)
+            for i in range(length):
+                gemm(*head, *a.matrix(i), *b.matrix(i), beta, *c.matrix(i), 1, queue, 0, None, None)
+
+        demands = Demands(
+            # Its hand-written kernels load two doubles at a time.
+            multiple=2 if problem.dtype.char == "d" else 1,
+            clear_output=True,
+            # For a transposed a it may split the sum over several kernels, and does not order them.
+            transposed_a=is_in_order(site.queue),
+        )
+        return library_gemm(problem, site, multiply, demands)
