@@ -101,6 +101,10 @@ class Library:
         """Whether the file can do this function, under either family's name."""
         return self._route(name) is not None
 
+    def set_up(self) -> None:
+        """Any call does this first, where it is needed."""
+        self._exclusively(lambda: None)
+
     def lease(self) -> Lease:
         with self._lock:
             lease = self._lease() or Lease(partial(self._defer, self._release))

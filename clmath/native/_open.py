@@ -62,13 +62,15 @@ class Search:
 
 
 def search(
-    name: str, opened: dict[tuple[str, int], Library], announce: Callable[[str], None] | None = None
+    name: str,
+    opened: dict[tuple[str, int], Library],
+    announce: Callable[[Search, Candidate], None] | None = None,
 ) -> Search:
     """`opened` has the libraries loaded so far, and gets this one. `announce` hears of each file first."""
     result = Search(name, os.environ.get(LIBRARIES[name].variable))
     for candidate in candidates(name):
         if announce:
-            announce(candidate.file)
+            announce(result, candidate)
         attempt, result.library = _attempt(name, candidate, opened)
         result.attempts.append(attempt)
         if result.library:

@@ -1,0 +1,8 @@
+"""`python -m clmath` is `clmath-info`."""
+
+import sys
+
+from clmath._report import main
+
+if __name__ == "__main__":
+    sys.exit(main())

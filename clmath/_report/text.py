@@ -1,0 +1,85 @@
+"""The report, for people."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from clmath.native._find import LIBRARIES, SYSTEM_SEARCH
+
+Row = dict[str, Any]
+
+
+def as_text(report: Row) -> str:
+    sections = {
+        "Versions": [
+            ", ".join(f"{name} {each or '(not installed)'}" for name, each in report["versions"].items())
+        ],
+        "Devices": [*_devices(report["platforms"]), *report["device_problems"]],
+        "OpenCL loaders": [line for row in report["loaders"] for line in _loader(row)],
+        "Libraries (all optional)": [
+            line for name, row in report["libraries"].items() for line in _library(name, row)
+        ],
+        "Backends": [line for name, row in report["backends"].items() for line in _backend(name, row)],
+    }
+    if "checks" in report:
+        sections["Checks against numpy"] = list(map(_check, report["checks"])) or ["no backend can run"]
+    return "\n\n".join(
+        "\n  ".join([title, *(line.replace("\n", "\n      ") for line in lines)])
+        for title, lines in sections.items()
+        if lines
+    )
+
+
+def _devices(platforms: list[Row]) -> Iterator[str]:
+    for platform in platforms:
+        yield f"{platform['name']}: {' '.join(platform['version'].split())}"
+        if platform["driver"]:
+            yield f"  driver: {platform['driver']}"
+        for device in platform["devices"]:
+            traits = f"{device['type']}, {device['memory_bytes'] / 2**30:.1f} GiB"
+            traits += "" if device["float64"] else ", no float64"
+            yield f"  device: {device['name']} ({traits})" + (" [default]" if device["default"] else "")
+
+
+def _loader(row: Row) -> Iterator[str]:
+    yield row["path"]
+    yield f"  used by: {', '.join(row['used_by']) or 'no library that loaded'}"
+    yield f"  sees: {', '.join(row['platforms']) or 'no platform'}"
+    yield from (f"  note: {note}" for note in row["notes"])
+
+
+def _library(name: str, row: Row) -> Iterator[str]:
+    title = LIBRARIES[name].title
+    failed = [attempt["cause"] for attempt in row["attempts"] if attempt["cause"]]
+    if row["available"]:
+        yield f"{title}: yes, version {row['version'] or 'unknown'}, {row['names']} names"
+        yield f"  file: {row['path']}"
+        if row["missing"]:
+            yield f"  missing functions: {', '.join(row['missing'])}"
+    else:
+        yield f"{title}: no"
+        yield f"  why: {row['reason']}"
+        yield f"  what to do: {row['advice']}"
+        files = dict.fromkeys(os.path.basename(attempt["file"]) for attempt in row["attempts"])
+        places = dict.fromkeys(os.path.dirname(each["file"]) or SYSTEM_SEARCH for each in row["attempts"])
+        if files:
+            yield f"  tried: {', '.join(files)}"
+            yield f"  in: {', '.join(places)}"
+    yield from (f"  passed over: {cause}" for cause in dict.fromkeys(failed) if cause != row["reason"])
+
+
+def _backend(operation: str, row: Row) -> Iterator[str]:
+    explained: set[tuple[str, str]] = set()
+    for call in row["calls"]:
+        yield f"{operation}, {call['case']}: {call['backend'] or 'none, because ' + call['reason']}"
+        reasons = call["passed_over"].items()
+        yield from (f"  not {name}: {reason}" for name, reason in reasons if (name, reason) not in explained)
+        explained.update(reasons)
+    if row["reason"] and all(row["reason"] != call["reason"] for call in row["calls"]):
+        yield f"{operation}: {row['reason']}"
+
+
+def _check(row: Row) -> str:
+    what = ", ".join(filter(None, [f"{row['operation']} on {row['backend']}", row["case"]]))
+    error = "the result is not finite" if row["error"] is None else f"relative error {row['error']:.1e}"
+    return f"{what}: {row['outcome']} ({row['reason'] or error})"
