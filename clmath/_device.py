@@ -6,9 +6,10 @@ import weakref
 from collections import OrderedDict
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 
-from clmath._kernels.call import Source, Table, Traits
+from clmath._kernels.call import Counters, Source, Table, Traits
 from clmath.errors import BuildError, DeviceMemoryError, DriverError, Error
 
 _MAX_PROGRAMS = 256
@@ -42,7 +43,7 @@ def status_name(error: cl.Error) -> str | None:
     return None if code is None else "CL_" + cl.status_code.to_string(code, "ERROR_%d")
 
 
-class ConstantBuffer:
+class HeldBuffer:
     """A Buffer that can be referred to weakly."""
 
     def __init__(self, buffer: cl.Buffer) -> None:
@@ -63,7 +64,7 @@ class Device:
         # What a backend remembers of this device, under keys that start with its name.
         self.notes: dict[Any, Any] = {}
         self._programs: OrderedDict[Source, cl.Program | tuple[str, str | None]] = OrderedDict()
-        self._tables: weakref.WeakValueDictionary[Table, ConstantBuffer] = weakref.WeakValueDictionary()
+        self._tables: weakref.WeakValueDictionary[Table, HeldBuffer] = weakref.WeakValueDictionary()
         self._lock = threading.Lock()
 
     def kernel(self, source: Source, name: str) -> cl.Kernel:
@@ -77,14 +78,17 @@ class Device:
             raise BuildError(*program)
         return cl.Kernel(program, name)
 
-    def table(self, table: Table) -> ConstantBuffer:
-        constant = self._tables.get(table)
-        if constant is None:
-            values = table.compute(*table.arguments)
-            self.check_fits("a table of constants", values.nbytes)
-            flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
-            constant = self._tables[table] = ConstantBuffer(cl.Buffer(self.context, flags, hostbuf=values))
-        return constant
+    def buffer_for(self, content: Table | Counters) -> HeldBuffer:
+        if isinstance(content, Counters):
+            return self._filled(np.zeros(content.count, np.uint64), cl.mem_flags.READ_WRITE)
+        held = self._tables.get(content)
+        if held is None:
+            held = self._tables[content] = self._filled(content.compute(*content.arguments), cl.mem_flags.READ_ONLY)
+        return held
+
+    def _filled(self, values: np.ndarray, access: int) -> HeldBuffer:
+        self.check_fits("a table of constants", values.nbytes)
+        return HeldBuffer(cl.Buffer(self.context, access | cl.mem_flags.COPY_HOST_PTR, hostbuf=values))
 
     def check_fits(self, what: str, nbytes: int) -> None:
         if nbytes > self.traits.max_allocation:

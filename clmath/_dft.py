@@ -11,7 +11,6 @@ from clmath._host import call_with_transfers, queue_for
 from clmath._job import Job
 from clmath._lifetime import state_of
 from clmath._problem.dft import Kind, dft_problem, integers
-from clmath._problem.operand import event_list
 
 
 def dft(
@@ -66,7 +65,6 @@ def transform(
             axes, s, kind, not inverse, norm, backend,
         )
         # fmt: on
-        events = x.events.copy()
         on = x.queue if queue is None else queue
         state = on._clmath.state
         job = state.jobs[signature]
@@ -83,6 +81,4 @@ def transform(
         state = state_of(on)
         job = state.remember(signature, Job(problem, problem.out.shape, backend, state.device))
 
-    if wait_for is not None:
-        events += event_list(wait_for)
-    return state.run(job, on, x, out, [None, None, x.base_data], [0, 0, x.offset], events)
+    return state.run(job, on, (x,), out, (), wait_for)

@@ -11,7 +11,6 @@ from clmath._host import call_with_transfers, queue_for
 from clmath._job import Job
 from clmath._lifetime import state_of
 from clmath._problem.gemm import gemm_problem, scalar
-from clmath._problem.operand import event_list
 
 _PLAIN_NUMBERS = {int, float, complex}
 
@@ -54,7 +53,6 @@ def gemm(
             type(alpha) is complex, not alpha, backend,
         )
         # fmt: on
-        events = a.events + b.events
         on: Any = a.queue if queue is None else queue
         state = on._clmath.state
         job = state.jobs[signature]
@@ -72,11 +70,4 @@ def gemm(
         state = state_of(on)
         job = state.remember(signature, Job(problem, shape, backend, state.device))
 
-    if wait_for is not None:
-        events += event_list(wait_for)
-    buffers = [None, None, a.base_data, b.base_data, None]
-    numbers = [0, 0, a.offset, b.offset, 0, alpha, beta]
-    if c is not None:
-        buffers[4], numbers[4] = c.base_data, c.offset
-        events += c.events
-    return state.run(job, on, a, out, buffers, numbers, events)
+    return state.run(job, on, (a, b) if c is None else (a, b, c), out, (alpha, beta), wait_for)

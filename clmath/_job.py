@@ -7,6 +7,7 @@ import pyopencl as cl
 from pyopencl.array import Array
 
 from clmath._device import Device
+from clmath._launch import Replay
 from clmath._memory import SVM_ROOT, memory_of
 from clmath._problem.dft import DftProblem
 from clmath._problem.gemm import GemmProblem
@@ -30,6 +31,10 @@ class Job:
         self.backends = candidates(problem, backend)
         self.plans: dict[Placement, Plan] = {}
         self.used = True  # since the cache last looked
+        # The memory, offsets and factors of the last run, and how to repeat that run.
+        self.binding: list[Any] | None = None
+        self.scratch_serial = 0
+        self.replay: Sequence[Replay] = ()
         device.check_fits(f"the result of the {problem}", problem.out.size * problem.out.dtype.itemsize)
         self.template = Array(device.context, shape, problem.out.dtype, data=_NO_DATA)
         self._context = device.context.int_ptr
@@ -54,9 +59,9 @@ class Job:
         placement, out_root, out_start, out_end = 0, None, 0, 0
         for name, slot, first, end, forbidden in self._operands:
             try:
-                root, origin, size, context, flags = buffers[slot]._clmath_memory
+                _, root, origin, size, context, flags = buffers[slot]._clmath_memory
             except AttributeError:
-                root, origin, size, context, flags = memory_of(name, buffers[slot])
+                _, root, origin, size, context, flags = memory_of(name, buffers[slot])
             offset = offsets[slot]
             first += offset
             end += offset

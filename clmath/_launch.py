@@ -1,6 +1,8 @@
 """Launches are the steps of a plan: a kernel or a library call, bound to all but the buffers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 from math import prod
 from typing import Any, Protocol
 
@@ -8,12 +10,19 @@ import numpy as np
 import pyopencl as cl
 from pyopencl import enqueue_nd_range_kernel
 
-from clmath._device import ConstantBuffer, Device
-from clmath._kernels.call import KernelCall, Scalar, Scratch, Table
+from clmath._device import HeldBuffer, Device
+from clmath._kernels.call import Counters, KernelCall, Scalar, Scratch, Table
 from clmath._problem.view import Slot, View
 from clmath.errors import BuildError
 
 _BY_VALUE = np.dtype("V1")  # tells pyopencl to pass an object's bytes as they are
+
+# Enqueues a kernel with the arguments of its last run, after these events.
+Replay = Callable[[list[cl.Event]], cl.Event]
+
+
+def is_in_order(queue: cl.CommandQueue) -> bool:
+    return not queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
 
 
 class Launch(Protocol):
@@ -57,7 +66,7 @@ class KernelLaunch:
                 error.limit = limit
                 raise error
 
-        self._tables: list[ConstantBuffer] = []
+        self._held: list[HeldBuffer] = []
         self._views: list[tuple[int, View]] = []
         self._scalars: list[tuple[int, Scalar]] = []
         self._values: list[Any] = []
@@ -67,9 +76,12 @@ class KernelLaunch:
                 self._views.append((len(types), argument))
                 self._values += [None, None]
                 types += [None, np.int64]
-            elif isinstance(argument, Table):
-                self._tables.append(device.table(argument))
-                self._values.append(self._tables[-1].buffer)
+            elif argument is None:
+                self._values.append(None)
+                types.append(None)
+            elif isinstance(argument, Table | Counters):
+                self._held.append(device.buffer_for(argument))
+                self._values.append(self._held[-1].buffer)
                 types.append(None)
             else:
                 if isinstance(argument, Scalar):
@@ -80,7 +92,7 @@ class KernelLaunch:
         self._set_arg = self._kernel.set_arg
         self._buffer_slots = [(index, int(view.slot)) for index, view in self._views]
         self._numbers: Sequence[Any] | None = None
-        self.nbytes = sum(table.buffer.size for table in self._tables)
+        self.nbytes = sum(held.buffer.size for held in self._held)
 
     def run(
         self,
@@ -97,6 +109,9 @@ class KernelLaunch:
         return enqueue_nd_range_kernel(
             queue, self._kernel, self._global_shape, self._group_shape, None, wait_for
         )
+
+    def replay(self, queue: cl.CommandQueue) -> Replay:
+        return partial(enqueue_nd_range_kernel, queue, self._kernel, self._global_shape, self._group_shape, None)
 
     def _set_all(self, buffers: Sequence[Any], numbers: Sequence[Any]) -> None:
         self._numbers = None
@@ -117,7 +132,7 @@ class Site:
         self, device: Device, queue: cl.CommandQueue, svm_slots: frozenset[Slot] = frozenset()
     ) -> None:
         self.device = device
-        self.traits = device.traits
+        self.traits = replace(device.traits, runs_in_order=is_in_order(queue))
         self.queue = queue  # clmath's own wrapper, which a launch may keep
         self.svm_slots = svm_slots  # operands in shared virtual memory, which no library takes
         self.scratch = Scratch()

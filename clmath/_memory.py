@@ -9,6 +9,7 @@ SVM_ROOT = 0
 
 
 class Memory(NamedTuple):
+    identity: object  # a new buffer may get an old one's address
     root: int  # the buffer that this one is part of, or itself
     origin: int  # where in that it starts
     size: int
@@ -21,9 +22,9 @@ def memory_of(name: str, data: Any) -> Memory:
     if isinstance(data, cl.MemoryObjectHolder):
         parent = data.associated_memobject
         root, origin = (data.int_ptr, 0) if parent is None else (parent.int_ptr, data.offset)
-        memory = Memory(root, origin, data.size, data.context.int_ptr, data.flags)
+        memory = Memory(object(), root, origin, data.size, data.context.int_ptr, data.flags)
     elif isinstance(data, getattr(cl, "SVMPointer", ())):
-        memory = Memory(SVM_ROOT, data.svm_ptr, data.size or 1 << 62, None, 0)
+        memory = Memory(object(), SVM_ROOT, data.svm_ptr, data.size or 1 << 62, None, 0)
     else:
         raise TypeError(f"{name} has data of type {type(data).__name__}; give it a pyopencl Buffer or SVM")
     data._clmath_memory = memory

@@ -10,7 +10,7 @@ from clmath._backends import DFT_BACKENDS, GEMM_BACKENDS
 from clmath._backends.base import Backend
 from clmath._device import Device
 from clmath._kernels.call import Scratch
-from clmath._launch import Launch, Site
+from clmath._launch import KernelLaunch, Launch, Replay, Site
 from clmath._problem.dft import DftProblem
 from clmath._problem.gemm import GemmProblem
 from clmath._problem.view import Slot
@@ -23,6 +23,7 @@ class Plan:
     """Launches to run in order."""
 
     launches: Sequence[Launch]
+    replay: Sequence[Replay]  # empty unless all launches are kernels
     scratch_bytes: int
     backend: str | None  # None where there is nothing to compute, such as a product with k = 0
     passed_over: dict[str, str]  # the backends before that one, each with its reason
@@ -88,4 +89,6 @@ def _prepare(staging: Staging, backend: Backend[Any], site: Site, passed_over: d
     core = backend.prepare(staging.core, site) if staging.core else []
     site.device.check_fits("the working space", site.scratch.nbytes)
     launches = [*site.bind(staging.before), *core, *site.bind(staging.after)]
-    return Plan(launches, site.scratch.nbytes, backend.name if staging.core else None, passed_over)
+    kernels = [launch for launch in launches if isinstance(launch, KernelLaunch)]
+    replay = [kernel.replay(site.queue) for kernel in kernels] if kernels == launches else []
+    return Plan(launches, replay, site.scratch.nbytes, backend.name if staging.core else None, passed_over)

@@ -9,6 +9,8 @@ from pyopencl.array import Array, empty_like
 
 from clmath._device import Device
 from clmath._job import Job, Placement
+from clmath._launch import is_in_order
+from clmath._problem.operand import event_list
 from clmath._select import Plan
 from clmath._transfer import Mover
 
@@ -24,9 +26,10 @@ class QueueState:
         self.device = device
         self.mover = Mover(device)
         self.jobs: dict[Hashable, Job] = {}
-        self._in_order = not queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+        self._in_order = is_in_order(queue)
         self._scratch: cl.Buffer | None = None
         self._scratch_bytes = 0
+        self._scratch_serial = 0
         self._scratch_in_use: list[cl.Event] = []
         # Held while a plan's launches are enqueued, since kernel arguments and scratch are shared.
         self._lock = threading.Lock()
@@ -41,38 +44,37 @@ class QueueState:
         self,
         job: Job,
         queue: cl.CommandQueue,
-        first: Array,
+        inputs: tuple[Array, ...],
         out: Array | None,
-        buffers: list[Any],
-        numbers: list[Any],
-        events: list[cl.Event],
+        factors: tuple[complex, ...],
+        wait_for: Any,
     ) -> Array:
-        """Enqueue the job after `events`. The slots of scratch and of `out` are filled in here."""
+        """Enqueue the job. `inputs` are in the order of their slots, and `factors` are alpha and beta."""
         job.used = True
-        plan = None
         try:
             if out is None:
-                out = empty_like(job.template, queue, first.allocator)
-            buffers[1], numbers[1] = out.base_data, out.offset
-            placement = job.place(buffers, numbers)
-            plan = job.plans.get(placement) or self._plan(job, placement)
+                out = empty_like(job.template, queue, inputs[0].allocator)
             pending = out.events
             awaited = pending.copy()
-            events += awaited
+            events = awaited.copy() if wait_for is None else awaited + event_list(wait_for)
+            binding = [factors, out.offset, getattr(out.base_data, "_clmath_memory", None)]
+            for array in inputs:
+                events += array.events
+                binding += array.offset, getattr(array.base_data, "_clmath_memory", None)
+
+            event = None
             with self._lock:
-                if plan.scratch_bytes > self._scratch_bytes:
-                    self._resize_scratch(plan.scratch_bytes)
-                buffers[0] = self._scratch
-                if self._in_order and plan.launches:
-                    for launch in plan.launches:
-                        event = launch.run(queue, buffers, numbers, events or None)
+                # The same memory as last time has passed its checks, and the kernels still have it set.
+                if binding == job.binding and job.scratch_serial == self._scratch_serial:
+                    for enqueue in job.replay:
+                        event = enqueue(events)
                         events = []
-                else:
-                    event = self._run_chained(plan, buffers, numbers, events)
+            if event is None:
+                event = self._bind_and_run(job, (out, *inputs), factors, events, binding)
         except cl.Error as error:
             with self._lock:
                 self._resize_scratch(0)
-            nbytes = job.template.nbytes + (plan.scratch_bytes if plan else 0)
+            nbytes = job.template.nbytes + max((plan.scratch_bytes for plan in job.plans.values()), default=0)
             raise self.device.failure(error, f"the {job.problem}", nbytes) from error
 
         # Views share this list, so it changes in place. add_event would block once it holds a dozen.
@@ -81,6 +83,36 @@ class QueueState:
         else:
             _supersede(pending, awaited, event)
         return out
+
+    def _bind_and_run(
+        self,
+        job: Job,
+        operands: tuple[Array, ...],
+        factors: tuple[complex, ...],
+        events: list[cl.Event],
+        binding: list[Any],
+    ) -> cl.Event:
+        buffers: list[Any] = [None]
+        numbers: list[Any] = [0]
+        for array in operands:
+            buffers.append(array.base_data)
+            numbers.append(array.offset)
+        numbers += factors
+        placement = job.place(buffers, numbers)
+        plan = job.plans.get(placement) or self._plan(job, placement)
+        with self._lock:
+            if plan.scratch_bytes > self._scratch_bytes:
+                self._resize_scratch(plan.scratch_bytes)
+            buffers[0] = self._scratch
+            if not self._in_order or not plan.launches:
+                return self._run_chained(plan, buffers, numbers, events)
+            job.binding = None
+            for launch in plan.launches:
+                event = launch.run(self.queue, buffers, numbers, events or None)
+                events = []
+            if None not in binding:  # None is memory that had not been seen before
+                job.binding, job.scratch_serial, job.replay = binding, self._scratch_serial, plan.replay
+        return event
 
     def _run_chained(
         self, plan: Plan, buffers: Sequence[Any], numbers: Sequence[Any], events: list[cl.Event]
@@ -107,6 +139,7 @@ class QueueState:
     def _resize_scratch(self, nbytes: int) -> None:
         # OpenCL keeps the old buffer until the work that uses it is done.
         self._scratch, self._scratch_bytes, self._scratch_in_use = None, 0, []
+        self._scratch_serial += 1
         if nbytes:
             self._scratch = cl.Buffer(self.device.context, cl.mem_flags.READ_WRITE, nbytes)
             self._scratch_bytes = nbytes

@@ -12,7 +12,7 @@ from clmath._device import Device
 
 # A driver copies pageable memory through a pinned area on one thread, at a sixth of the bus's speed.
 # Large transfers go through pinned chunks of our own instead, each thread filling and sending its own.
-CHUNK_BYTES = 4 << 20
+CHUNK_BYTES = 2 << 20
 _MAX_THREADS = 8
 
 
@@ -65,7 +65,7 @@ class Mover:
             cl.enqueue_copy(queue, host, buffer, wait_for=after)
 
     def _is_large(self, host: np.ndarray) -> bool:
-        return self.use_pinned and host.size >= 2 * CHUNK_BYTES
+        return self.use_pinned and host.size >= _MAX_THREADS * CHUNK_BYTES
 
     def _spread(
         self, move: Callable[[_Lane, cl.Buffer, int, np.ndarray], None], buffer: cl.Buffer, host: np.ndarray

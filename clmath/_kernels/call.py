@@ -23,6 +23,7 @@ class Traits:
     max_allocation: int
     scratch_limit: int  # planners split a job so as to stay under it, where the job can be split
     nvidia_capability: tuple[int, int] | None = None
+    runs_in_order: bool = False  # the queue starts a launch only when the one before has ended
 
 
 @dataclass(frozen=True)
@@ -60,9 +61,17 @@ class Table:
     arguments: tuple[Hashable, ...]
 
 
+@dataclass(frozen=True)
+class Counters:
+    """A buffer of ulongs that belongs to one launch: zeros at first, and kept from run to run."""
+
+    count: int
+
+
 # A View is two kernel parameters: the buffer, then a `long` offset in elements. Any other argument is one.
 # A numpy scalar or array is passed by value, so an array of int64 can fill a struct of longs.
-Argument = View | Scalar | Table | np.generic | np.ndarray
+# None is a null pointer.
+Argument = View | Scalar | Table | Counters | np.generic | np.ndarray | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -73,4 +73,4 @@ def arguments(one: Pass, radices: tuple[tuple[int, ...], ...]) -> list[Argument]
         return [replace(side.view, dtype=real_type(side.view.dtype)), factors]
 
     sides = [*operand(one.source, 1), *operand(one.target, one.scale)]
-    return [*sides, twiddles, *(table or twiddles for table in optional)]
+    return [*sides, twiddles, *optional]

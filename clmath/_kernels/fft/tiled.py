@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from clmath._kernels.call import KernelCall, Source, Traits, ceil_div
+from clmath._kernels.call import KernelCall, Source, Traits, ceil_div, round_up
 from clmath._kernels.fft import steps
 from clmath._kernels.fft.lengths import radices
 from clmath._kernels.fft.passes import Pass, Side
@@ -19,14 +19,11 @@ _SECTOR_BYTES = 32  # the least that a memory access moves
 _BURST_BYTES = 128  # and the most
 _RESERVED_LOCAL_BYTES = 256  # some drivers keep a little for themselves
 _SMALL_TILE_BYTES = 16 << 10  # short lines are gathered into tiles of this size
-_WIDE_TILE_BYTES = 64 << 10  # columns are gathered up to this size, so that a compute unit holds several
 _GROUPS_PER_UNIT = 2
-_BUTTERFLY_BYTES = 256  # a butterfly's data in registers
-_SMALL_RADIX = 16
+_LARGEST_COMPOSITE = 16  # a larger radix saves a stage, but its registers cost as much
 _REGISTER_BYTES = 256 << 10  # of a compute unit
 _ITEM_STEP = 32
 _LARGEST_PRIME = 31
-_SMALL_TWIDDLES = 1024
 
 
 def limits(traits: Traits, dtype: np.dtype) -> Limits:
@@ -45,7 +42,7 @@ def limits(traits: Traits, dtype: np.dtype) -> Limits:
 
 def call(one: Pass, traits: Traits) -> KernelCall:
     lengths = (one.core, *(axis.length for axis in one.more_axes))
-    stages = tuple(_radices(length, one.dtype) for length in lengths)
+    stages = tuple(radices(length, _LARGEST_COMPOSITE) for length in lengths)
     lines = _lines_per_tile(one, prod(lengths), traits)
     untangles = one.is_packed and one.kind is Kind.FROM_REAL
     gaps = _gaps(one, one.source), _gaps(one, one.target)
@@ -78,7 +75,6 @@ def call(one: Pass, traits: Traits) -> KernelCall:
         lines=lines,
         tile=tile,
         group_size=group_size,
-        small_twiddles=_SMALL_TWIDDLES,
     )
     arguments = [*steps.arguments(one, stages), np.int64(one.line_count)]
     return KernelCall(source, "fft_pass", (ceil_div(one.line_count, lines),), (group_size,), arguments)
@@ -88,19 +84,13 @@ def _capacity(traits: Traits, dtype: np.dtype) -> int:
     return (traits.local_bytes - _RESERVED_LOCAL_BYTES) // dtype.itemsize
 
 
-def _radices(length: int, dtype: np.dtype) -> tuple[int, ...]:
-    """Small radices leave more work-items to a tile. Larger ones are taken only to stay at three stages."""
-    small = radices(length, _SMALL_RADIX)
-    return small if len(small) <= 3 else radices(length, max(_BUTTERFLY_BYTES // dtype.itemsize, _SMALL_RADIX))
-
-
 def _lines_per_tile(one: Pass, points: int, traits: Traits) -> int:
     itemsize = one.dtype.itemsize
     line_bytes = points * itemsize
     least, wanted = 1, _SMALL_TILE_BYTES // line_bytes
     if one.has_columns(one.source) or one.has_columns(one.target):
         least = _SECTOR_BYTES // itemsize
-        wanted = max(wanted, min(_BURST_BYTES // itemsize, _WIDE_TILE_BYTES // line_bytes))
+        wanted = max(wanted, _BURST_BYTES // itemsize)
     wanted = min(wanted, one.line_count // (_GROUPS_PER_UNIT * traits.compute_units))
     lines = min(max(wanted, least), _capacity(traits, one.dtype) // points, one.line_count)
     return 1 << lines.bit_length() - 1
@@ -132,12 +122,14 @@ def _group_size(tile: Tile, dtype: np.dtype, traits: Traits) -> int:
     """About one butterfly of the largest radix to a work-item, with the fewest work-items left idle."""
     points = prod(digit.size for digit in tile.digits)
     legs = [stage.leg.size for stage in tile.stages]
-    item_bytes = max(legs) * dtype.itemsize + 128  # the butterfly, its twiddles and addresses
-    most = min(traits.max_group_size, _REGISTER_BYTES // item_bytes, max(points // min(legs), _ITEM_STEP))
-    least = min(points // max(legs), most) // 2
-    sizes = [size for size in range(_ITEM_STEP, most + _ITEM_STEP, _ITEM_STEP) if least < size <= traits.max_group_size]
+    # Where local memory holds two tiles, so must the registers: one then computes while the other loads.
+    resident = min(_capacity(traits, dtype) // tile.size, 2)
+    item_bytes = 2 * max(*legs, _LARGEST_COMPOSITE) * dtype.itemsize
+    most = min(traits.max_group_size, _REGISTER_BYTES // (resident * item_bytes))
+    least = min(points // max(legs), most * 5 // 8)
+    sizes = range(round_up(least, _ITEM_STEP), min(most, round_up(points // min(legs), _ITEM_STEP)) + 1, _ITEM_STEP)
 
     def occupied(size: int) -> tuple[int, int]:
-        return sum(ceil_div(points // leg, size) * size * leg for leg in legs), -size
+        return sum(round_up(points // leg, size) * leg for leg in legs), -size
 
-    return min(sizes, key=occupied, default=traits.max_group_size)
+    return min(sizes, key=occupied, default=most)
