@@ -1,5 +1,6 @@
 """Joins a library's modern and legacy headers, and derives which legacy name is which modern function."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +13,7 @@ class Interface:
     prefix: str
 
 
+_C_WORDS = {"const", "void", "char", "short", "int", "long", "unsigned", "float", "double", "size_t"}
 LIBRARIES = {
     "clblas": (Interface("clBLAS.h", "clblas"), Interface("clAmdBlas.h", "clAmdBlas")),
     "clfft": (Interface("clFFT.h", "clfft"), Interface("clAmdFft.h", "clAmdFft")),
@@ -65,7 +67,18 @@ def read_library(name: str, folder: Path = HEADERS) -> Library:
     )
     if legacy:
         _add_legacy(library, modern, legacy, folder)
+    _check_types(library)
     return library
+
+
+def _check_types(library: Library) -> None:
+    """cffi would reject an unknown type too, but could not say where it stands."""
+    for name, function in (library.functions | library.legacy_functions).items():
+        words = set(re.findall(r"\w+", " ".join([function.result, *function.parameters])))
+        if unknown := words - _C_WORDS - library.typedefs.keys():
+            raise HeaderError(
+                f"{function.where}: {name} uses {min(unknown)}, which is no type of the library"
+            )
 
 
 def _owns(interface: Interface, name: str) -> bool:
@@ -92,7 +105,9 @@ def _add_legacy(library: Library, modern: Interface, legacy: Interface, folder: 
         name: value for name, value in sorted(header.constants.items()) if not _owns(modern, name)
     }
     for name, declared in functions.items():
-        function = Function(modernise(declared.result), tuple(map(modernise, declared.parameters)))
+        function = Function(
+            modernise(declared.result), tuple(map(modernise, declared.parameters)), declared.where
+        )
         library.legacy_functions[name] = function
         twin = modernise(name).removesuffix("Ex")
         # clBLAS exports the two scratch-image calls under its own prefix, but does not declare them.

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, Any, NoReturn
 
 import pcpp
-from pycparser import c_ast, c_parser
+from pycparser import c_ast, c_lexer, c_parser
 
 HEADERS = Path(__file__).resolve().parent.parent / "headers"
 OPENCL_STUB = HEADERS / "opencl"
@@ -56,7 +56,7 @@ class _Preprocessor(pcpp.Preprocessor):
         return open(includepath, encoding="utf-8-sig", errors="replace")
 
     def on_error(self, file: str, line: int, msg: str) -> NoReturn:
-        raise HeaderError(f"{file}:{line}: {msg}")
+        raise HeaderError(f"{file}:{line}: {msg.strip()}")
 
     def on_directive_unknown(self, directive: Any, toks: Any, ifpassthru: bool, precedingtoks: Any) -> bool:
         if directive.value not in ("pragma", "warning"):
@@ -65,11 +65,22 @@ class _Preprocessor(pcpp.Preprocessor):
         return True
 
 
+class _Lexer(c_lexer.CLexer):
+    """Remembers how far it has got, since some of pycparser's messages have no line."""
+
+    where = ""
+
+    def token(self) -> Any:
+        if token := super().token():
+            self.where = f"{self.filename}:{token.lineno}"
+        return token
+
+
 def parse(path: Path) -> Header:
     preprocessor = _Preprocessor()
-    preprocessor.rewrite_paths = []
     preprocessor.add_path(str(OPENCL_STUB))
     preprocessor.add_path(str(path.parent))
+    preprocessor.rewrite_paths = []  # or messages would have relative paths
     preprocessor.define("__inline inline")
     with preprocessor.on_file_open(False, str(path)) as file:
         preprocessor.parse(file.read(), str(path))
@@ -89,16 +100,13 @@ def parse(path: Path) -> Header:
 
 
 def _syntax_tree(source: str, path: Path) -> c_ast.FileAST:
-    parser = c_parser.CParser()
+    parser = c_parser.CParser(lexer=_Lexer)
     try:
         return parser.parse(source, str(path))
     except c_parser.ParseError as error:
         if re.search(r":\d+(:\d+)?: ", str(error)):
             raise HeaderError(str(error)) from None
-        # Some of pycparser's messages have no line. Its lexer has stopped at the fault.
-        lexer = parser.clex
-        reason = str(error).rpartition(": ")[2]
-        raise HeaderError(f"{lexer.filename}:{lexer._lineno}: {reason}") from None
+        raise HeaderError(f"{parser.clex.where}: {str(error).rpartition(': ')[2]}") from None
 
 
 def _where(node: c_ast.Node) -> str:
