@@ -1,7 +1,8 @@
 """The built-in products. A fast path must first prove itself on the device, or it gives way to the next."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyopencl as cl
@@ -10,7 +11,7 @@ from clmath._backends.base import BuiltinBackend
 from clmath._device import Device
 from clmath._kernels.call import KernelCall, Scratch, Traits
 from clmath._kernels.gemm import cpu, hopper, mma, portable
-from clmath._kernels.gemm.product import Method, Product, runs_along_rows
+from clmath._kernels.gemm.product import MAX_RESULTS, Method, Product, one_after_another, runs_along_rows
 from clmath._launch import Launch, Site
 from clmath._problem.gemm import GemmProblem
 from clmath._problem.view import Slot, View
@@ -22,12 +23,14 @@ Chooser = Callable[[Product, Traits], Method]
 _CHECK_SIZES = 136, 264, 200
 
 
-def _planner(choose: Chooser) -> Callable[[GemmProblem, Traits, Scratch], list[KernelCall]]:
-    def plan(problem: GemmProblem, traits: Traits, scratch: Scratch) -> list[KernelCall]:
-        product = Product.of(problem)
-        return list(choose(product, traits).plan(product, traits, scratch))
+def _panels(problem: GemmProblem) -> Iterator[Product]:
+    return Product.of(problem).panels(lambda panel: panel.out.size <= MAX_RESULTS, cut_k=False)
 
-    return plan
+
+def plan(choose: Chooser, problem: GemmProblem, traits: Traits, scratch: Scratch) -> list[KernelCall]:
+    return one_after_another(
+        _panels(problem), scratch, lambda panel, own: choose(panel, traits).plan(panel, traits, own)
+    )
 
 
 class FastBackend(BuiltinBackend[GemmProblem]):
@@ -40,19 +43,20 @@ class FastBackend(BuiltinBackend[GemmProblem]):
         absence: Callable[[Traits], str | None],
         refusal: Callable[[GemmProblem, Traits], str | None] = lambda problem, traits: None,
     ) -> None:
-        super().__init__(name, _planner(choose), absence, refusal)
+        super().__init__(name, partial(plan, choose), absence, refusal)
         self._choose = choose
 
     def refusal(self, problem: GemmProblem, device: Device) -> str | None:
         return device.notes.get((self.name, "failed", problem.dtype)) or super().refusal(problem, device)
 
     def prepare(self, problem: GemmProblem, site: Site) -> list[Launch]:
-        notes, product = site.device.notes, Product.of(problem)
-        method, sample = self._choose(product, site.traits), _sample_like(product)
+        notes = site.device.notes
         try:
-            if (self.name, "passed", method, sample) not in notes:
-                _check(method, sample, site.device)
-                notes[self.name, "passed", method, sample] = True
+            for panel in _panels(problem):
+                method, sample = self._choose(panel, site.traits), _sample_like(panel)
+                if (self.name, "passed", method, sample) not in notes:
+                    _check(method, sample, site.device)
+                    notes[self.name, "passed", method, sample] = True
             return super().prepare(problem, site)
         except (BuildError, BackendError) as error:
             notes[self.name, "failed", problem.dtype] = str(error)
@@ -110,5 +114,5 @@ BACKENDS: tuple[BuiltinBackend[GemmProblem], ...] = (
     FastBackend("builtin-hopper", hopper.choose, hopper.absence),
     FastBackend("builtin-mma", mma.choose, mma.absence, mma.refusal),
     FastBackend("builtin-cpu", cpu.choose, lambda traits: None if traits.is_cpu else "the device is no CPU"),
-    BuiltinBackend("builtin-portable", _planner(portable.choose)),
+    BuiltinBackend("builtin-portable", partial(plan, portable.choose)),
 )

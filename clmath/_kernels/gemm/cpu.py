@@ -54,7 +54,7 @@ class Blocks:
                 *product.arguments(),
                 space,
                 np.int64(space_each),
-                np.int64(blocks),
+                np.uint32(blocks),
                 np.int32(rows),
                 np.int32(columns),
             ],

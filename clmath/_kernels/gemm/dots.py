@@ -108,5 +108,5 @@ def _call(product: Product, traits: Traits, rows: int, adding: bool = False) -> 
         "multiply_dots",
         (ceil_div(tiles << lane_bits, group_size),),
         (group_size,),
-        [*product.arguments(), np.int64(tiles), np.int32(lane_bits)],
+        [*product.arguments(), np.uint32(tiles), np.int32(lane_bits)],
     )

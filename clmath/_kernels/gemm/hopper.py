@@ -7,7 +7,7 @@ import numpy as np
 
 from clmath._kernels.call import Argument, KernelCall, Scratch, Traits, ceil_div, round_up
 from clmath._kernels.gemm import mma
-from clmath._kernels.gemm.product import Method, Product, is_wide, runs_along_rows
+from clmath._kernels.gemm.product import Method, Product, runs_along_rows
 from clmath._kernels.gemm.tiling import LAUNCH_CLOCKS, MEMORY_BYTES_PER_CLOCK, Tiling, fastest
 from clmath._problem.view import View
 
@@ -22,6 +22,8 @@ _PACKERS = 256
 @dataclass(frozen=True)
 class WgmmaTiling(mma.TensorTiling):
     packed: bool
+    order: int = 1
+    band: int = 8
 
     def multiply(self, product: Product, traits: Traits, scratch: Scratch) -> list[KernelCall]:
         tiles = product.tiles(self.rows, self.columns)
@@ -33,26 +35,34 @@ class WgmmaTiling(mma.TensorTiling):
         lists: list[Argument] = []
         if product.dtype != np.float16:
             length = ceil_div(tiles, groups) + 1
-            lists = [scratch.view(np.dtype(np.int64), (groups, length)), np.int64(length)]
+            lists = [scratch.view(np.dtype(np.int32), (2 * groups, length)), np.int32(length)]
 
-        a_bytes, b_bytes = _packed_itemsizes(product.dtype)
+        itemsize = _packed_itemsize(product.dtype)
         source = product.source(
             "wgmma",
             traits,
             columns=self.columns,
             depth=self.depth,
-            stages=_RING_BYTES // (self.depth * (self.rows * a_bytes + self.columns * b_bytes)),
+            stages=_RING_BYTES // (self.depth * (self.rows + self.columns) * itemsize),
+            packed_itemsize=itemsize,
+            rows=self.rows,
+            order=self.order,
+            band=self.band,
             packed=self.packed,
             a_along_k=self.packed or runs_along_rows(product.a),
             b_along_k=self.packed or runs_along_rows(product.b.mT),
         )
         items = _MULTIPLIERS + (32 if self.packed else 128)
-        arguments = [*loaded.arguments(), np.int64(tiles), *lists]
+        arguments = [*loaded.arguments(), np.uint32(tiles), *lists]
         calls.append(KernelCall(source, "multiply_tiles", (groups,), (items,), arguments))
         if lists:
             # The same tiles in double precision, for those that the planes could not represent.
-            shape = self.rows, self.columns, 16, self.columns // 2, 32
-            calls.append(mma.tiling(shape, product.dtype, _MMA_BYTES).call(product, traits, groups, lists))
+            shape = self.rows // 2, self.columns, 16, self.rows // 4, 32
+            calls.append(
+                replace(mma.tiling(shape, product, _MMA_BYTES), wide=False).call(
+                    product, traits, 2 * groups, lists
+                )
+            )
         return calls
 
     def packed_bytes(self, product: Product) -> int:
@@ -73,7 +83,7 @@ class WgmmaTiling(mma.TensorTiling):
             view.with_axes([*view.without_repeats().axes()[:-2], *view.axes()[-2:]])
             for view in (product.a, product.b.mT)
         ]
-        return list(zip(views, (self.rows, self.columns), _packed_itemsizes(product.dtype), strict=True))
+        return list(zip(views, (self.rows, self.columns), [_packed_itemsize(product.dtype)] * 2, strict=True))
 
     def _packed_shape(self, factor: View, rows: int, itemsize: int) -> tuple[int, ...]:
         *batch, m, k = factor.shape
@@ -98,15 +108,15 @@ class WgmmaTiling(mma.TensorTiling):
             "pack",
             (tiles_of_a + of_b.tiles(self.columns, self.depth),),
             (_PACKERS,),
-            [of_a.a, of_a.out, of_a.geometry(), of_b.a, of_b.out, of_b.geometry(), np.int64(tiles_of_a)],
+            [of_a.a, of_a.out, of_a.geometry(), of_b.a, of_b.out, of_b.geometry(), np.uint32(tiles_of_a)],
         )
         a, b = of_a.out.broadcast_to(product.a.shape), of_b.out.mT.broadcast_to(product.b.shape)
         return call, replace(product, a=a, b=b)
 
 
-def _packed_itemsizes(dtype: np.dtype) -> tuple[int, int]:
-    """In a and in b. pack.cl.j2 has the layout."""
-    return {"e": (2, 2), "f": (6, 6), "F": (12, 24)}[dtype.char]
+def _packed_itemsize(dtype: np.dtype) -> int:
+    """A half stays as it is, and each float becomes three planes of two bytes."""
+    return 2 if dtype == np.float16 else dtype.itemsize * 3 // 2
 
 
 def absence(traits: Traits) -> str | None:
@@ -114,9 +124,9 @@ def absence(traits: Traits) -> str | None:
 
 
 def tilings(product: Product) -> list[Tiling]:
-    found: list[Tiling] = [*mma.tilings(product.dtype, _MMA_BYTES)]
+    found: list[Tiling] = [*mma.tilings(product, _MMA_BYTES)]
     if product.dtype == np.float16:
-        packed = not (is_wide(product.a) and is_wide(product.b.mT))
+        packed = not product.is_wide
         found += [
             WgmmaTiling(128, 256, 64, 1300, 1300, 6000, packed),
             WgmmaTiling(128, 128, 64, 750, 750, 3000, packed),
@@ -124,7 +134,7 @@ def tilings(product: Product) -> list[Tiling]:
     elif product.dtype == np.float32:
         found.append(WgmmaTiling(128, 128, 32, 1900, 1900, 4000, packed=True))
     elif product.dtype == np.complex64:
-        found.append(WgmmaTiling(128, 64, 16, 1900, 1900, 4000, packed=True))
+        found.append(WgmmaTiling(64, 64, 32, 1900, 1900, 4000, packed=True))
     return found
 
 

@@ -35,6 +35,8 @@ class MmaTiling(TensorTiling):
     warp_rows: int
     warp_columns: int
     local_bytes: int  # what the ring of copies may take
+    wide: bool  # whether it copies 16 bytes at a time
+    spread: int = 2
 
     def multiply(self, product: Product, traits: Traits, scratch: Scratch) -> list[KernelCall]:
         return [self.call(product, traits, product.tiles(self.rows, self.columns), [])]
@@ -65,24 +67,36 @@ class MmaTiling(TensorTiling):
             b_along_k=b_along_k,
             a_pitch=a_pitch,
             b_pitch=b_pitch,
+            wide=self.wide,
+            spread=self.spread,
             listed=bool(lists),
         )
         items = 32 * (self.rows // self.warp_rows) * (self.columns // self.warp_columns)
         return KernelCall(source, "multiply_tiles", (groups,), (items,), [*product.arguments(), *lists])
 
 
-def tiling(shape: Shape, dtype: np.dtype, local_bytes: int) -> MmaTiling:
+def tiling(shape: Shape, product: Product, local_bytes: int) -> MmaTiling:
+    dtype = product.dtype
     rows, columns, depth, warp_rows, warp_columns = shape
     rate = 1200 if dtype == np.float16 else 30 if dtype.kind == "c" else 120
     step = depth * (rows * columns / rate + (rows + columns) * dtype.itemsize / 200)
     store = rows * columns * dtype.itemsize / 30
     return MmaTiling(
-        rows, columns, depth, step, step + 150, store + 500, warp_rows, warp_columns, local_bytes
+        rows,
+        columns,
+        depth,
+        step,
+        step + 150,
+        store + 500,
+        warp_rows,
+        warp_columns,
+        local_bytes,
+        product.is_wide,
     )
 
 
-def tilings(dtype: np.dtype, local_bytes: int) -> list[MmaTiling]:
-    return [tiling(shape, dtype, local_bytes) for shape in _SHAPES[dtype.char]]
+def tilings(product: Product, local_bytes: int) -> list[MmaTiling]:
+    return [tiling(shape, product, local_bytes) for shape in _SHAPES[product.dtype.char]]
 
 
 def absence(traits: Traits) -> str | None:
@@ -96,4 +110,4 @@ def refusal(problem: GemmProblem, traits: Traits) -> str | None:
 
 
 def choose(product: Product, traits: Traits) -> Method:
-    return fastest(tilings(product.dtype, traits.local_bytes), product, traits)
+    return fastest(tilings(product, traits.local_bytes), product, traits)

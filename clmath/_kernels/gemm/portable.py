@@ -20,8 +20,6 @@ _SIDES = (16, 8)
 class PortableTiling(Tiling):
     """The side of its square of work-items is `depth`."""
 
-    buffers: int = 1
-
     def multiply(self, product: Product, traits: Traits, scratch: Scratch) -> list[KernelCall]:
         side = self.depth
         source = product.source(
@@ -30,7 +28,6 @@ class PortableTiling(Tiling):
             side=side,
             rows=self.rows // side,
             columns=self.columns // side,
-            buffers=self.buffers,
         )
         groups = product.tiles(self.rows, self.columns)
         return [KernelCall(source, "multiply_tiles", (groups,), (side * side,), product.arguments())]

@@ -1,6 +1,6 @@
 """A product as the kernels take it: the Python side of product.cl.j2."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import gcd, prod
 from typing import Protocol
@@ -21,10 +21,12 @@ from clmath._kernels.call import (
 from clmath._problem.gemm import GemmProblem
 from clmath._problem.view import ALIGNMENT, View
 
+# Kernels count their tiles in 32 bits.
+MAX_RESULTS = 1 << 30
 # Fewer batch axes are padded to this many, so that they need no kernel of their own.
 _MIN_RANK = 3
 # Every tile's rows, columns and depth divide this.
-CUT_UNIT = 256
+_CUT_UNIT = 256
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,10 @@ class Product(GemmProblem):
     def splits(self) -> int:
         return ceil_div(self.k, self.split_depth or self.k)
 
+    @property
+    def is_wide(self) -> bool:
+        return _is_wide(self.a) and _is_wide(self.b.mT)
+
     def tiles(self, rows: int, columns: int) -> int:
         return self.count * self.splits * ceil_div(self.m, rows) * ceil_div(self.n, columns)
 
@@ -69,11 +75,22 @@ class Product(GemmProblem):
             conjugate_b=self.conjugate_a,
         )
 
-    def halves(self, axis: int) -> Iterator["Product"]:
-        """Cut along an axis of (*batch, m, n, k), where tiles of any size end."""
+    def panels(self, fits: Callable[["Product"], bool], *, cut_k: bool) -> Iterator["Product"]:
+        """Pieces to compute in order, halved until each `fits`: first the batch, then the longest side."""
+        lengths, rank = [*self.out.shape, self.k], len(self.batch)
+        axes = [axis for axis in range(rank) if lengths[axis] > 1]
+        axes = axes or [axis for axis in range(rank, rank + 2 + cut_k) if lengths[axis] > _CUT_UNIT]
+        if not axes or fits(self):
+            yield self
+        else:
+            for half in self._halves(max(axes, key=lengths.__getitem__)):
+                yield from half.panels(fits, cut_k=cut_k)
+
+    def _halves(self, axis: int) -> Iterator["Product"]:
+        """`axis` is one of (*batch, m, n, k). Along k, the second half adds to what the first left in `out`."""
         rank = len(self.batch)
         length = (*self.out.shape, self.k)[axis]
-        middle = length // 2 if axis < rank else round_up(length // 2, CUT_UNIT)
+        middle = length // 2 if axis < rank else round_up(length // 2, _CUT_UNIT)
         for start, count in (0, middle), (middle, length - middle):
             a, b, c, out, beta = self.a, self.b, self.c, self.out, self.beta
             if axis == rank + 2:
@@ -102,11 +119,13 @@ class Product(GemmProblem):
             self.sum_type.type(1) if factor is None else Scalar(factor, self.sum_type)
             for factor in (self.alpha, self.beta)
         ]
-        return [self.a, self.b, self.c or self.out, self.out, self.geometry(), *scales]
+        c: list[Argument] = [self.c] if self.c else [None, np.int64(0)]
+        return [self.a, self.b, *c, self.out, self.geometry(), *scales]
 
     def geometry(self) -> np.ndarray:
         """The fields of the kernels' struct Product."""
-        a, b, c, out = (_steps(view) for view in (self.a, self.b, self.c or self.out, self.out))
+        a, b, out = _steps(self.a), _steps(self.b), _steps(self.out)
+        c = _steps(self.c) if self.c else [0] * len(out)
         depth = self.split_depth or self.k
         batch = list(zip(self.batch, a, b, c, out, strict=False))[::-1]
         axes = [
@@ -118,7 +137,7 @@ class Product(GemmProblem):
             *[(1, 0, 0, 0, 0)] * (_MIN_RANK - len(batch)),
         ]
         flags = [self.conjugate_a, self.conjugate_b, self.c is not None]
-        flags += [runs_along_rows(self.a), runs_along_rows(self.b.mT), is_wide(self.a), is_wide(self.b.mT)]
+        flags += [runs_along_rows(self.a), runs_along_rows(self.b.mT), _is_wide(self.a)]
         return np.array([*(field for axis in axes for field in axis), depth, *flags], np.int64)
 
 
@@ -126,6 +145,19 @@ class Method(Protocol):
     """One kernel's way to do a product. Methods are values: equal ones use the same kernels."""
 
     def plan(self, product: Product, traits: Traits, scratch: Scratch) -> Sequence[KernelCall]: ...
+
+
+def one_after_another(
+    panels: Iterable[Product], scratch: Scratch, plan: Callable[[Product, Scratch], Sequence[KernelCall]]
+) -> list[KernelCall]:
+    """The calls of all panels, which use the same working space in turn."""
+    calls: list[KernelCall] = []
+    taken = scratch.nbytes
+    for panel in panels:
+        own = Scratch(taken)
+        calls += plan(panel, own)
+        scratch.nbytes = max(scratch.nbytes, own.nbytes)
+    return calls
 
 
 def runs_along_rows(matrix: View) -> bool:
@@ -138,8 +170,8 @@ def _steps(view: View) -> list[int]:
     return [step if length > 1 else 0 for length, step in zip(view.shape, view.strides, strict=True)]
 
 
-def is_wide(matrix: View) -> bool:
-    """Whether its contiguous lines can be read in aligned pieces of ALIGNMENT bytes."""
-    others = _steps(matrix)
-    closest = others.pop(-1 if runs_along_rows(matrix) else -2)
-    return closest == 1 and gcd(matrix.alignment, *(n * matrix.dtype.itemsize for n in others)) == ALIGNMENT
+def _is_wide(matrix: View) -> bool:
+    """Whether its contiguous lines consist of aligned pieces of ALIGNMENT bytes."""
+    axis, steps = -1 if runs_along_rows(matrix) else -2, _steps(matrix)
+    closest, steps[axis] = steps[axis], matrix.shape[axis]
+    return closest == 1 and gcd(matrix.alignment, *(n * matrix.dtype.itemsize for n in steps)) == ALIGNMENT

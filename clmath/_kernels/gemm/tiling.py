@@ -1,15 +1,14 @@
 """What the tiled GPU kernels share: an estimate of their time, which picks the tile and the split."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from clmath._kernels.call import KernelCall, Scratch, Traits, ceil_div, round_up
 from clmath._kernels.gemm.dots import Dots, max_splits, split
-from clmath._kernels.gemm.product import CUT_UNIT, Method, Product
+from clmath._kernels.gemm.product import Method, Product, one_after_another
 
 # Times are in clocks of one compute unit.
 LAUNCH_CLOCKS = 8000
@@ -36,28 +35,19 @@ class Tiling(ABC):
         return 0
 
     def plan(self, product: Product, traits: Traits, scratch: Scratch) -> list[KernelCall]:
-        """Panels run one after the other, in the same working space."""
-        calls, taken = [], scratch.nbytes
-        room = max(traits.scratch_limit - taken, traits.scratch_limit // 2) - traits.scratch_limit // 5
-        for panel in self._panels(product, traits, room):
-            own = Scratch(taken)
-            _, depth = self.best_split(panel, traits)
-            calls += split(panel, depth, traits, own, partial(self.multiply, traits=traits, scratch=own))
-            scratch.nbytes = max(scratch.nbytes, own.nbytes)
-        return calls
+        limit = traits.scratch_limit
+        room = max(limit - scratch.nbytes, limit // 2) - limit // 5  # the rest is for split sums
 
-    def _panels(self, product: Product, traits: Traits, room: int) -> Iterator[Product]:
-        lengths, rank = [*product.out.shape, product.k], len(product.batch)
-        axes = [axis for axis in range(rank) if lengths[axis] > 1]
-        # Halves are never cut along k, as their running total would be rounded.
-        ends = range(rank, rank + (2 if product.dtype == np.float16 else 3))
-        axes = axes or [axis for axis in ends if lengths[axis] > CUT_UNIT]
-        fits = self.packed_bytes(product) <= room and self.min_splits(product) <= max_splits(product, traits)
-        if fits or not axes:
-            yield product
-        else:
-            for half in product.halves(max(axes, key=lengths.__getitem__)):
-                yield from self._panels(half, traits, room)
+        def fits(panel: Product) -> bool:
+            return self.packed_bytes(panel) <= room and self.min_splits(panel) <= max_splits(panel, traits)
+
+        def plan_panel(panel: Product, own: Scratch) -> list[KernelCall]:
+            _, depth = self.best_split(panel, traits)
+            return split(panel, depth, traits, own, lambda part: self.multiply(part, traits, own))
+
+        # A running total in halves would be rounded.
+        panels = product.panels(fits, cut_k=product.dtype != np.float16)
+        return one_after_another(panels, scratch, plan_panel)
 
     def min_splits(self, product: Product) -> int:
         return 1
