@@ -11,6 +11,7 @@ LAYERS = [
     "errors",
     "_problem _memory _default_device native",
     "_kernels",
+    "_source_cache",
     "_device _staging",
     "_launch _transfer",
     "_backends",
@@ -22,7 +23,7 @@ LAYERS = [
     "_gemm _dft",
     "fft",
     "scipy_backend _report",
-    "__init__",
+    "__init__ __main__",
 ]
 RANKS = {name: rank for rank, layer in enumerate(LAYERS) for name in layer.split()}
 
