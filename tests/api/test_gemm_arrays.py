@@ -134,6 +134,22 @@ def test_a_complex_alpha_makes_a_complex_result(check):
     check(normal((7, 9)), normal((9, 5), seed=1), alpha=2j)
 
 
+@pytest.mark.parametrize("c", [2, 2.5, 1j])
+def test_a_python_number_as_c_does_not_widen_the_result(queue, c):
+    a = normal((7, 7))
+    result, expected = clmath.gemm(cl.array.to_device(queue, a), a, c).get(), a @ a + c
+    np.testing.assert_allclose(result, expected, atol=1e-5)
+    assert result.dtype == expected.dtype
+
+
+def test_parts_of_larger_elements(check):
+    z = normal((6, 6), np.complex64)
+    check(z.real, z.real.T, out=z.imag)
+    records = np.zeros((6, 6), [("flag", "u1"), ("value", "f4")])
+    records["value"] = z.real
+    check(records["value"], z.imag, out=records["value"])
+
+
 def test_out_of_another_type_gets_a_cast(check):
     for dtype in ("f2", "f8", "c8"):
         check(normal((7, 9)), normal((9, 5), seed=1), out=normal((7, 5), dtype))
