@@ -10,6 +10,7 @@ import numpy as np
 import pyopencl as cl
 
 from clmath._kernels.call import Counters, Source, Table, Traits
+from clmath._source_cache import text_of
 from clmath.errors import BuildError, DeviceMemoryError, DriverError, Error
 
 _MAX_PROGRAMS = 256
@@ -40,7 +41,7 @@ def traits_of(device: cl.Device) -> Traits:
 
 def status_name(error: cl.Error) -> str | None:
     code = getattr(error, "code", None)
-    return None if code is None else "CL_" + cl.status_code.to_string(code, "ERROR_%d")
+    return None if code is None else "CL_" + cl.status_code.to_string(code, "ERROR_%d")  # type: ignore[operator]
 
 
 class HeldBuffer:
@@ -83,7 +84,9 @@ class Device:
             return self._filled(np.zeros(content.count, np.uint64), cl.mem_flags.READ_WRITE)
         held = self._tables.get(content)
         if held is None:
-            held = self._tables[content] = self._filled(content.compute(*content.arguments), cl.mem_flags.READ_ONLY)
+            held = self._tables[content] = self._filled(
+                content.compute(*content.arguments), cl.mem_flags.READ_ONLY
+            )
         return held
 
     def _filled(self, values: np.ndarray, access: int) -> HeldBuffer:
@@ -110,9 +113,7 @@ class Device:
 
     def _build(self, source: Source) -> cl.Program | tuple[str, str | None]:
         """The program, or else the message and status of the failure, which is then not tried again."""
-        from clmath._kernels.render import render
-
-        text = render(source)
+        text = text_of(source)
         try:
             program = self._compile(cl.Program(self.context, text))
             if _SM_90A_MARK in text:

@@ -72,7 +72,7 @@ def transform(
         pass
 
     if job is None:
-        options = {"axes": axes, "s": s, "kind": kind, "inverse": bool(inverse), "norm": norm}
+        options: dict[str, Any] = {"axes": axes, "s": s, "kind": kind, "inverse": bool(inverse), "norm": norm}
         if not isinstance(x, Array) or not (out is None or isinstance(out, Array)):
             on_device = partial(transform, **options, wait_for=wait_for, backend=backend)
             return call_with_transfers(on_device, partial(dft_problem, **options), {"x": x}, out, queue)

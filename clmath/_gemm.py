@@ -60,12 +60,12 @@ def gemm(
         pass
 
     if job is None:
-        options = {"alpha": alpha, "beta": beta, "trans_a": trans_a, "trans_b": trans_b}
+        options: dict[str, Any] = {"alpha": alpha, "beta": beta, "trans_a": trans_a, "trans_b": trans_b}
         operands = {"a": a, "b": b} if c is None else {"a": a, "b": b, "c": c}
         if not all(isinstance(x, Array) for x in (*operands.values(), a if out is None else out)):
-            on_device = partial(gemm, **options, wait_for=wait_for, backend=backend)  # type: ignore[arg-type]
+            on_device = partial(gemm, **options, wait_for=wait_for, backend=backend)
             return call_with_transfers(on_device, partial(gemm_problem, **options), operands, out, queue)
-        problem, shape = gemm_problem(a, b, c, out=out, **options)  # type: ignore[arg-type]
+        problem, shape = gemm_problem(a, b, c, out=out, **options)
         on = queue_for({**operands, "out": out}, queue)
         state = state_of(on)
         job = state.remember(signature, Job(problem, shape, backend, state.device))

@@ -89,7 +89,7 @@ def _upload(name: str, host: np.ndarray, state: QueueState, queue: cl.CommandQue
     return Array(queue, host.shape, host.dtype, data=buffer, strides=strides)
 
 
-def _download(result: Array, out: np.ndarray | None, state: QueueState, queue: cl.CommandQueue) -> np.ndarray:
+def _download(result: Any, out: Any, state: QueueState, queue: cl.CommandQueue) -> np.ndarray:
     host = out if out is not None and out.flags.forc else np.empty(result.shape, result.dtype)
     if host.size:
         state.mover.download(result.base_data, _bytes(host), queue, result.events)

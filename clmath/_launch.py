@@ -10,7 +10,7 @@ import numpy as np
 import pyopencl as cl
 from pyopencl import enqueue_nd_range_kernel
 
-from clmath._device import HeldBuffer, Device
+from clmath._device import Device, HeldBuffer
 from clmath._kernels.call import Counters, KernelCall, Scalar, Scratch, Table
 from clmath._problem.view import Slot, View
 from clmath.errors import BuildError
@@ -59,7 +59,7 @@ class KernelLaunch:
         # NVIDIA's driver answers 256 whatever the kernel can take.
         if device.traits.nvidia_capability is None:
             query = cl.kernel_work_group_info.WORK_GROUP_SIZE
-            limit = self._kernel.get_work_group_info(query, device.cl_device)
+            limit: Any = self._kernel.get_work_group_info(query, device.cl_device)
             if prod(call.group_shape) > limit:
                 message = f"kernel {call.name} takes only {limit} work-items in a group"
                 error = GroupTooLargeError(message, "CL_INVALID_WORK_GROUP_SIZE")
@@ -111,7 +111,9 @@ class KernelLaunch:
         )
 
     def replay(self, queue: cl.CommandQueue) -> Replay:
-        return partial(enqueue_nd_range_kernel, queue, self._kernel, self._global_shape, self._group_shape, None)
+        return partial(
+            enqueue_nd_range_kernel, queue, self._kernel, self._global_shape, self._group_shape, None
+        )
 
     def _set_all(self, buffers: Sequence[Any], numbers: Sequence[Any]) -> None:
         self._numbers = None

@@ -2,8 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import pyopencl as cl
-
 # Shared virtual memory is one address space, so it acts as one buffer.
 SVM_ROOT = 0
 
@@ -19,11 +17,11 @@ class Memory(NamedTuple):
 
 def memory_of(name: str, data: Any) -> Memory:
     """The answer is kept on `data` as `_clmath_memory`: asking the driver would double a call's cost."""
-    if isinstance(data, cl.MemoryObjectHolder):
+    if hasattr(data, "associated_memobject"):
         parent = data.associated_memobject
         root, origin = (data.int_ptr, 0) if parent is None else (parent.int_ptr, data.offset)
         memory = Memory(object(), root, origin, data.size, data.context.int_ptr, data.flags)
-    elif isinstance(data, getattr(cl, "SVMPointer", ())):
+    elif hasattr(data, "svm_ptr"):
         memory = Memory(object(), SVM_ROOT, data.svm_ptr, data.size or 1 << 62, None, 0)
     else:
         raise TypeError(f"{name} has data of type {type(data).__name__}; give it a pyopencl Buffer or SVM")

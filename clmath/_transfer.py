@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -22,8 +23,9 @@ class _Lane:
     def __init__(self, device: Device) -> None:
         self.queue = cl.CommandQueue(device.context, device.cl_device)
         buffer = cl.Buffer(device.context, cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, CHUNK_BYTES)
-        access = cl.map_flags.READ | cl.map_flags.WRITE
-        self.chunk, _ = cl.enqueue_map_buffer(self.queue, buffer, access, 0, (CHUNK_BYTES,), np.uint8)
+        access: Any = cl.map_flags.READ | cl.map_flags.WRITE
+        mapped = cl.enqueue_map_buffer(self.queue, buffer, access, 0, (CHUNK_BYTES,), np.dtype(np.uint8))
+        self.chunk: np.ndarray = mapped[0]
 
     def upload(self, buffer: cl.Buffer, start: int, host: np.ndarray) -> None:
         self.chunk[: host.size] = host

@@ -28,7 +28,10 @@ class Traits:
 
 @dataclass(frozen=True)
 class Source:
-    """A template under _kernels/ and its variables. Equal sources are compiled once."""
+    """A template under _kernels/ and its variables. Equal sources are compiled once.
+
+    The repr keys the cache on disk, so each variable's repr must show its whole value.
+    """
 
     template: str
     variables: tuple[tuple[str, Hashable], ...]
@@ -100,7 +103,7 @@ class Scratch:
 
     def like(self, view: View, dtype: np.dtype) -> View:
         """A new dense array of `view`'s shape, its axes in the same order in memory."""
-        order = sorted(range(len(view.shape)), key=lambda axis: -abs(view.byte_strides[axis]))
+        order = view.outermost_first
         dense = self.view(dtype, [view.shape[axis] for axis in order])
         return dense.transposed(order.index(axis) for axis in range(len(order)))
 

@@ -1,5 +1,7 @@
 """The one adapter that fits views to what a backend accepts."""
 
+from typing import Any
+
 import numpy as np
 
 from clmath._kernels.call import Factor, KernelCall, Scalar, Source, Traits, ceil_div, round_up
@@ -34,7 +36,7 @@ def copy(
 
     is_double = source.dtype.char in "dD" or target.dtype.char in "dD"
     working = np.dtype(np.complex128 if is_double else np.complex64)
-    factor = Scalar(scale, working) if isinstance(scale, Factor) else working.type(scale)
+    factor: Any = Scalar(scale, working) if isinstance(scale, Factor) else working.type(scale)
     group_size = min(_GROUP_SIZE, traits.max_group_size)
     return KernelCall(
         Source.of("copy.cl.j2", source=source.dtype, target=target.dtype, working=working, rank=rank),

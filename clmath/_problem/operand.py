@@ -38,21 +38,12 @@ def output_view(out: Any, dtype: np.dtype, shape: tuple[int, ...]) -> View:
         raise ValueError(f"out has shape {view.shape}, but the result has shape {shape}")
     if not np.can_cast(dtype, view.dtype, "same_kind"):
         raise TypeError(f"out has type {view.dtype}, which cannot hold the result; give it type {dtype}")
-    if view.size and _may_repeat_elements(view):
+    if view.size and view.may_repeat_elements:
         raise ValueError(
             f"out has strides {view.byte_strides} for shape {shape}, so its elements may share memory; "
             "give a contiguous array, or a slice or transpose of one"
         )
     return view
-
-
-def _may_repeat_elements(view: View) -> bool:
-    covered = view.dtype.itemsize
-    for stride, length in sorted((abs(stride), length) for length, stride in view.axes() if length > 1):
-        if stride < covered:
-            return True
-        covered += stride * (length - 1)
-    return False
 
 
 def real_type(dtype: np.dtype) -> np.dtype:

@@ -68,6 +68,21 @@ class View:
         first = self.shift + sum(reach for reach in reaches if reach < 0)
         return first, first + sum(map(abs, reaches)) + self.dtype.itemsize
 
+    @property
+    def outermost_first(self) -> list[int]:
+        """The axes, by falling size of stride."""
+        return sorted(range(len(self.shape)), key=lambda axis: -abs(self.byte_strides[axis]))
+
+    @property
+    def may_repeat_elements(self) -> bool:
+        """False if each axis steps over all that the axes within it cover."""
+        covered = self.dtype.itemsize
+        for length, stride in reversed(self.transposed(self.outermost_first).axes()):
+            if length > 1 and abs(stride) < covered:
+                return True
+            covered += abs(stride) * (length - 1)
+        return False
+
     def axes(self) -> list[tuple[int, int]]:
         """The length and the byte stride of each axis."""
         return list(zip(self.shape, self.byte_strides, strict=True))

@@ -45,7 +45,9 @@ def _recipe(radix: int) -> Butterfly:
         column_step, turn, output_steps = 1, 1, (1, rows)
 
     def grid(outer: int, inner: int, outer_step: int, inner_step: int) -> tuple[tuple[int, ...], ...]:
-        return tuple(tuple((i * outer_step + j * inner_step) % radix for j in range(inner)) for i in range(outer))
+        return tuple(
+            tuple((i * outer_step + j * inner_step) % radix for j in range(inner)) for i in range(outer)
+        )
 
     inputs = grid(columns, rows, column_step, columns)
     rotations = tuple(tuple(turn * row * column for column in range(columns)) for row in range(rows))

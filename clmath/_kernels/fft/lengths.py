@@ -31,7 +31,7 @@ def divisors(number: int) -> list[int]:
 
 @lru_cache(maxsize=4096)
 def radices(length: int, largest: int) -> tuple[int, ...]:
-    """The fewest factors of at most `largest`, as even as can be, in falling order. A larger prime stands alone."""
+    """The fewest and most even factors up to `largest`, in falling order. A larger prime stands alone."""
     if length <= largest or largest_prime(length) == length:
         return (length,)
     prime = largest_prime(length)

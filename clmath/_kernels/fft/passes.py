@@ -11,7 +11,7 @@ from clmath._problem.dft import Kind
 from clmath._problem.view import View
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Side:
     """Where a pass loads or stores, and what it does to each value on the way.
 
@@ -22,12 +22,19 @@ class Side:
     view: View
     stride: int  # elements from one position to the next
     step: int = 1  # positions from one point of a line to the next
-    mirror: int = 0  # of a Hermitian axis, its length: a position past the half is the conjugate of one before
+    mirror: int = (
+        0  # of a Hermitian axis, its length: a position past the half is the conjugate of one before
+    )
     period: int = 1  # a store leaves out mirrored positions p with 2p % period == 0: their line has both
     limit: int = 0  # positions from here on load as zero and are not stored
     conjugate: bool = False
     chirp: int = 0  # the length of Bluestein's chirp to multiply by; a store conjugates first
     turns: int = 0  # multiply point j by exp(-2 pi i * j * the line's turn / turns)
+
+    @property
+    def point_gap(self) -> int:
+        """In elements, from one point of a line to the next."""
+        return abs(self.step * self.stride)
 
 
 class Dim(NamedTuple):
@@ -42,7 +49,9 @@ class Dim(NamedTuple):
     filter: int = 0
 
     def reversed(self) -> "Dim":
-        return Dim(self.length, self.target, self.target_position, self.source, self.source_position, self.turn)
+        return Dim(
+            self.length, self.target, self.target_position, self.source, self.source_position, self.turn
+        )
 
 
 def complex_points(length: int, kind: Kind) -> int:
@@ -55,6 +64,7 @@ class Pass:
     """An inverse transform is a forward one with both sides conjugated, so no pass has a direction."""
 
     dtype: np.dtype
+    axes: tuple[int, ...]  # of the views, along which it transforms
     length: int  # of a line
     kind: Kind
     core: int  # the length of the FFT that is run: `points`, or more for Bluestein's algorithm
@@ -83,9 +93,14 @@ class Pass:
     def line_count(self) -> int:
         return prod(dim.length for dim in self.dims)
 
-    def point_gap(self, side: Side) -> int:
-        """In elements, from one point of a line to the next."""
-        return abs(side.step * side.stride)
+    @property
+    def tile_points(self) -> int:
+        """How many points are transformed together."""
+        return self.core * prod(axis.length for axis in self.more_axes)
+
+    @property
+    def has_columns(self) -> bool:
+        return self.is_by_columns(self.source) or self.is_by_columns(self.target)
 
     def line_gap(self, side: Side, dim: Dim) -> int:
         """In elements, from one line to the next along `dim`."""
@@ -93,14 +108,14 @@ class Pass:
             return abs(dim.source + dim.source_position * side.stride)
         return abs(dim.target + dim.target_position * side.stride)
 
-    def has_columns(self, side: Side) -> bool:
+    def is_by_columns(self, side: Side) -> bool:
         """Whether lines lie closer to each other on this side than their own points do."""
-        nearest = min([self.point_gap(side), *(self.line_gap(side, axis) for axis in self.more_axes)])
+        nearest = min([side.point_gap, *(self.line_gap(side, axis) for axis in self.more_axes)])
         return any(0 < self.line_gap(side, dim) < nearest for dim in self.dims)
 
     def ordered_dims(self) -> tuple[Dim, ...]:
         """Fastest first, such that consecutive lines are neighbours on the side that needs it."""
-        side = self.source if self.has_columns(self.source) else self.target
+        side = self.source if self.is_by_columns(self.source) else self.target
         return tuple(sorted(self.dims, key=lambda dim: self.line_gap(side, dim) or np.inf))
 
     def reversed(self) -> "Pass":

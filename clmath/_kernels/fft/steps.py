@@ -35,7 +35,15 @@ def side_fields(side: Side) -> SideFields:
     shift = tables.coarse_shift(side.turns)
     stride = side.stride * _reals(side)
     return SideFields(
-        _reals(side) - 1, stride, side.step, side.mirror, side.period, side.limit, side.chirp, side.turns, shift
+        _reals(side) - 1,
+        stride,
+        side.step,
+        side.mirror,
+        side.period,
+        side.limit,
+        side.chirp,
+        side.turns,
+        shift,
     )
 
 
@@ -44,10 +52,11 @@ def in_reals(one: Pass, dims: Iterable[Dim]) -> tuple[Dim, ...]:
     return tuple(dim._replace(source=dim.source * source, target=dim.target * target) for dim in dims)
 
 
-def variables(one: Pass, radices: Iterable[int], lane_count: int, index_type: str) -> dict[str, Hashable]:
+def variables(
+    dtype: np.dtype, radices: Iterable[int], lane_count: int, index_type: str
+) -> dict[str, Hashable]:
     return {
-        "dtype": one.dtype,
-        "source_type": real_type(one.source.view.dtype),
+        "dtype": dtype,
         "lane_count": lane_count,
         "index_type": index_type,
         "side_fields": SideFields._fields,

@@ -85,7 +85,9 @@ def make_tile(
     ]
     if filtered:
         *inward, middle = stages
-        in_filter_order = sorted(middle.others, key=lambda d: (d is line and digits[0] is not line, d is not line, d.output_weight))
+        in_filter_order = sorted(
+            middle.others, key=lambda d: (d is line and digits[0] is not line, d is not line, d.output_weight)
+        )
         middle = replace(middle, others=tuple(in_filter_order), filters=True)
         stages = [*inward, middle, *(replace(stage, retraces=True) for stage in reversed(inward))]
     stages[0] = replace(stages[0], loads=direct[0])

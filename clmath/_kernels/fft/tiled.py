@@ -1,29 +1,53 @@
-"""Runs a pass on a GPU, or any device: a work-group takes a tile of lines through local memory.
+"""Runs passes on a GPU, or any device: a work-group takes a tile of lines through local memory.
 
 Lengths and strides are compiled in. The number of lines, the direction and the scale are not.
 """
 
+from collections.abc import Sequence
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
-from clmath._kernels.call import KernelCall, Source, Traits, ceil_div, round_up
-from clmath._kernels.fft import steps
+from clmath._kernels.call import Argument, Counters, KernelCall, Source, Traits, round_up
+from clmath._kernels.fft import fusion, steps
 from clmath._kernels.fft.lengths import radices
-from clmath._kernels.fft.passes import Pass, Side
-from clmath._kernels.fft.planner import Limits
+from clmath._kernels.fft.limits import Limits
+from clmath._kernels.fft.passes import Dim, Pass, Side
 from clmath._kernels.fft.tile import AxisGaps, Tile, make_tile
 from clmath._problem.dft import Kind
+from clmath._problem.operand import real_type
 
 _SECTOR_BYTES = 32  # the least that a memory access moves
 _BURST_BYTES = 128  # and the most
 _RESERVED_LOCAL_BYTES = 256  # some drivers keep a little for themselves
 _SMALL_TILE_BYTES = 16 << 10  # short lines are gathered into tiles of this size
 _GROUPS_PER_UNIT = 2
-_LARGEST_COMPOSITE = 16  # a larger radix saves a stage, but its registers cost as much
 _REGISTER_BYTES = 256 << 10  # of a compute unit
 _ITEM_STEP = 32
-_LARGEST_PRIME = 31
+_LARGEST_COMPOSITE = 16  # a larger radix saves a stage, but its registers cost as much
+_LARGEST_PRIME = 31  # a larger butterfly takes seconds to compile
+_LAG = 1.0
+
+
+class _Compiled(NamedTuple):
+    """What the templates know of a pass."""
+
+    source_type: np.dtype
+    length: int
+    points: int
+    core: int
+    from_real: bool
+    to_real: bool
+    is_filtered: bool
+    source: steps.SideFields
+    target: steps.SideFields
+    source_has_pairs: bool
+    target_has_pairs: bool
+    dims: tuple[Dim, ...]
+    more_axes: tuple[Dim, ...]
+    lines: int
+    tile: Tile
 
 
 def limits(traits: Traits, dtype: np.dtype) -> Limits:
@@ -40,31 +64,58 @@ def limits(traits: Traits, dtype: np.dtype) -> Limits:
     )
 
 
-def call(one: Pass, traits: Traits) -> KernelCall:
-    lengths = (one.core, *(axis.length for axis in one.more_axes))
-    stages = tuple(radices(length, _LARGEST_COMPOSITE) for length in lengths)
-    lines = _lines_per_tile(one, prod(lengths), traits)
-    untangles = one.is_packed and one.kind is Kind.FROM_REAL
-    gaps = _gaps(one, one.source), _gaps(one, one.target)
-    direct = (
-        _is_coalesced(one, gaps[0], stages, (0, 0)),
-        _is_coalesced(one, gaps[1], stages, (0, 0) if one.filter else (len(stages) - 1, -1)) and not untangles,
+def call(run: Sequence[Pass], traits: Traits) -> KernelCall:
+    """One launch for the passes of `run`; fusion.py says which may go together."""
+    dtype = run[0].dtype
+    # The passes share one size of work-group, which suits them all if their tiles are of a size too.
+    tile_points = max(_lines_per_tile(one, traits) * one.tile_points for one in run)
+    compiled = tuple(
+        _compile(one, _power_of_two(min(tile_points // one.tile_points, one.line_count)), traits)
+        for one in run
     )
-    capacity = _capacity(traits, one.dtype)
-    tile = make_tile(stages, lines, gaps, direct, one.filter is not None, one.dtype.itemsize, capacity)
-    group_size = _group_size(tile, one.dtype, traits)
+    tiles = [each.tile for each in compiled]
+    group_size = _group_size(tiles, dtype, traits)
+    resident = min(_capacity(traits, dtype) // max(tile.size for tile in tiles), 1536 // group_size)
+    schedule = fusion.schedule(
+        run, [each.lines for each in compiled], int(_LAG * resident * traits.compute_units)
+    )
 
-    dims = steps.in_reals(one, one.ordered_dims())
-    reach = max(one.line_count, *(max(map(abs, side.view.span)) for side in (one.source, one.target)))
+    reach = max(
+        max(one.line_count, *map(abs, side.view.span)) for one in run for side in (one.source, one.target)
+    )
+    used_radices = (stage.leg.size for tile in tiles for stage in tile.stages)
     source = Source.of(
         "fft/tiled.cl.j2",
-        **steps.variables(one, (radix for axis in stages for radix in axis), 1, "int" if reach < 1 << 30 else "long"),
+        **steps.variables(dtype, used_radices, 1, "int" if reach < 1 << 30 else "long"),
+        passes=compiled,
+        group_size=group_size,
+        is_nvidia=traits.nvidia_capability is not None,
+    )
+    arguments: list[Argument] = [argument for one in run for argument in steps.arguments(one, _stages(one))]
+    arguments.append(
+        np.array([*np.ravel(schedule.shares), schedule.parts, schedule.lag, schedule.groups], np.int64)
+    )
+    arguments.append(Counters(1 + schedule.parts * (len(run) - 1)) if len(run) > 1 else None)
+    return KernelCall(source, "fft_passes", (schedule.groups,), (group_size,), arguments)
+
+
+def _compile(one: Pass, lines: int, traits: Traits) -> _Compiled:
+    stages, is_filtered = _stages(one), one.filter is not None
+    gaps = _gaps(one, one.source), _gaps(one, one.target)
+    untangles = one.is_packed and one.kind is Kind.FROM_REAL
+    direct = (
+        _is_coalesced(one, gaps[0], axis=0, digit=0),
+        _is_coalesced(one, gaps[1], axis=-1, digit=0 if is_filtered else -1) and not untangles,
+    )
+    dims = steps.in_reals(one, one.ordered_dims())
+    return _Compiled(
+        source_type=real_type(one.source.view.dtype),
         length=one.length,
         points=one.points,
         core=one.core,
         from_real=one.kind is Kind.FROM_REAL,
         to_real=one.kind is Kind.TO_REAL,
-        filtered=one.filter is not None,
+        is_filtered=is_filtered,
         source=steps.side_fields(one.source),
         target=steps.side_fields(one.target),
         source_has_pairs=_has_aligned_pairs(one, one.source),
@@ -73,63 +124,73 @@ def call(one: Pass, traits: Traits) -> KernelCall:
         dims=(*dims[:-1], *(dim._replace(length=0) for dim in dims[-1:])),
         more_axes=steps.in_reals(one, one.more_axes),
         lines=lines,
-        tile=tile,
-        group_size=group_size,
+        tile=make_tile(
+            stages, lines, gaps, direct, is_filtered, one.dtype.itemsize, _capacity(traits, one.dtype)
+        ),
     )
-    arguments = [*steps.arguments(one, stages), np.int64(one.line_count)]
-    return KernelCall(source, "fft_pass", (ceil_div(one.line_count, lines),), (group_size,), arguments)
 
 
 def _capacity(traits: Traits, dtype: np.dtype) -> int:
     return (traits.local_bytes - _RESERVED_LOCAL_BYTES) // dtype.itemsize
 
 
-def _lines_per_tile(one: Pass, points: int, traits: Traits) -> int:
+def _power_of_two(most: int) -> int:
+    return 1 << most.bit_length() - 1
+
+
+def _stages(one: Pass) -> tuple[tuple[int, ...], ...]:
+    """The radices of each axis."""
+    return tuple(radices(n, _LARGEST_COMPOSITE) for n in (one.core, *(axis.length for axis in one.more_axes)))
+
+
+def _lines_per_tile(one: Pass, traits: Traits) -> int:
     itemsize = one.dtype.itemsize
-    line_bytes = points * itemsize
-    least, wanted = 1, _SMALL_TILE_BYTES // line_bytes
-    if one.has_columns(one.source) or one.has_columns(one.target):
-        least = _SECTOR_BYTES // itemsize
-        wanted = max(wanted, _BURST_BYTES // itemsize)
+    least, wanted = 1, _SMALL_TILE_BYTES // (one.tile_points * itemsize)
+    if one.has_columns:
+        least, wanted = _SECTOR_BYTES // itemsize, max(wanted, _BURST_BYTES // itemsize)
     wanted = min(wanted, one.line_count // (_GROUPS_PER_UNIT * traits.compute_units))
-    lines = min(max(wanted, least), _capacity(traits, one.dtype) // points, one.line_count)
-    return 1 << lines.bit_length() - 1
+    return _power_of_two(
+        min(max(wanted, least), _capacity(traits, one.dtype) // one.tile_points, one.line_count)
+    )
 
 
 def _gaps(one: Pass, side: Side) -> AxisGaps:
-    axes = [one.point_gap(side), *(one.line_gap(side, axis) for axis in one.more_axes)]
+    axes = [side.point_gap, *(one.line_gap(side, axis) for axis in one.more_axes)]
     # Ranks, so that tiles that differ only in the strides' sizes are equal.
-    return AxisGaps(-1 if one.has_columns(side) else np.inf, tuple(sorted(axes).index(gap) for gap in axes))
+    return AxisGaps(-1 if one.is_by_columns(side) else np.inf, tuple(sorted(axes).index(gap) for gap in axes))
 
 
-def _is_coalesced(one: Pass, gaps: AxisGaps, stages: tuple[tuple[int, ...], ...], leg: tuple[int, int]) -> bool:
+def _is_coalesced(one: Pass, gaps: AxisGaps, axis: int, digit: int) -> bool:
     """Whether, for one leg of a butterfly along this digit, neighbouring work-items fill a sector."""
-    axis, digit = leg
-    if gaps.lines < 0 or gaps.axes[axis] > 0:
-        return True
-    return prod(stages[axis]) // stages[axis][digit] * one.dtype.itemsize >= _SECTOR_BYTES
+    sizes = _stages(one)[axis]
+    is_innermost = gaps.lines > 0 and gaps.axes[axis] == 0
+    return not is_innermost or prod(sizes) // sizes[digit] * one.dtype.itemsize >= _SECTOR_BYTES
 
 
 def _has_aligned_pairs(one: Pass, side: Side) -> bool:
     """Whether a packed real line can be moved as complex numbers."""
-    is_plain = one.is_packed and side.view.dtype.itemsize * 2 == one.dtype.itemsize and side.view.dtype.kind == "f"
-    gaps = [one.line_gap(side, dim) for dim in one.dims]
-    is_even = side.view.alignment % one.dtype.itemsize == 0 and all(n % 2 == 0 for n in (side.limit, *gaps))
-    return is_plain and is_even and side.stride == side.step == 1
+    is_plain = one.is_packed and side.view.dtype == real_type(one.dtype) and side.stride == side.step == 1
+    is_real_side = (side is one.source) == (one.kind is Kind.FROM_REAL)
+    is_even = all(count % 2 == 0 for count in (side.limit, *(one.line_gap(side, dim) for dim in one.dims)))
+    return is_plain and is_real_side and is_even and side.view.alignment % one.dtype.itemsize == 0
 
 
-def _group_size(tile: Tile, dtype: np.dtype, traits: Traits) -> int:
+def _group_size(tiles: Sequence[Tile], dtype: np.dtype, traits: Traits) -> int:
     """About one butterfly of the largest radix to a work-item, with the fewest work-items left idle."""
-    points = prod(digit.size for digit in tile.digits)
-    legs = [stage.leg.size for stage in tile.stages]
+    stages = [
+        (stage.leg.size, prod(digit.size for digit in stage.others))
+        for tile in tiles
+        for stage in tile.stages
+    ]
+    legs, counts = zip(*stages, strict=True)
     # Where local memory holds two tiles, so must the registers: one then computes while the other loads.
-    resident = min(_capacity(traits, dtype) // tile.size, 2)
+    resident = min(_capacity(traits, dtype) // max(tile.size for tile in tiles), 2)
     item_bytes = 2 * max(*legs, _LARGEST_COMPOSITE) * dtype.itemsize
     most = min(traits.max_group_size, _REGISTER_BYTES // (resident * item_bytes))
-    least = min(points // max(legs), most * 5 // 8)
-    sizes = range(round_up(least, _ITEM_STEP), min(most, round_up(points // min(legs), _ITEM_STEP)) + 1, _ITEM_STEP)
-
-    def occupied(size: int) -> tuple[int, int]:
-        return sum(round_up(points // leg, size) * leg for leg in legs), -size
-
-    return min(sizes, key=occupied, default=most)
+    least = round_up(min(*counts, most * 5 // 8), _ITEM_STEP)
+    sizes = range(least, min(most, round_up(max(counts), _ITEM_STEP)) + 1, _ITEM_STEP)
+    return min(
+        sizes,
+        key=lambda size: (sum(round_up(count, size) * leg for leg, count in stages), -size),
+        default=most,
+    )

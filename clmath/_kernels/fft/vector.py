@@ -8,9 +8,10 @@ import numpy as np
 from clmath._kernels.call import KernelCall, Source, Table, Traits, ceil_div, round_up
 from clmath._kernels.fft import steps, tables
 from clmath._kernels.fft.lengths import radices
+from clmath._kernels.fft.limits import Limits
 from clmath._kernels.fft.passes import Dim, Pass
-from clmath._kernels.fft.planner import Limits
 from clmath._problem.dft import Kind
+from clmath._problem.operand import real_type
 
 # Eight complex vectors fill AVX2's registers.
 _LARGEST_COMPOSITE = 8
@@ -61,7 +62,8 @@ def call(one: Pass, traits: Traits) -> KernelCall:
     ]
     source = Source.of(
         "fft/vector.cl.j2",
-        **steps.variables(one, _RADICES, lane_count, "long"),
+        **steps.variables(one.dtype, _RADICES, lane_count, "long"),
+        source_type=real_type(one.source.view.dtype),
         radices=_RADICES,
         max_stages=_MAX_STAGES,
         rank=rank,

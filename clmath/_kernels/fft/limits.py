@@ -1,0 +1,59 @@
+"""What one pass can do on a device, and how a length that is too much for one is split."""
+
+from dataclasses import dataclass
+
+from clmath._kernels.fft.lengths import bluestein_length, divisors, largest_prime
+from clmath._kernels.fft.passes import complex_points
+from clmath._problem.dft import Kind
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Sizes count complex points."""
+
+    largest_prime: int  # that has a butterfly
+    row_points: int  # of a line whose points are neighbours
+    column_points: int  # of any other line: several are taken together, so as to use whole memory bursts
+    filtered_points: int  # of a line that is convolved
+    block_points: int  # of several axes taken together; 0 if a pass does only one
+    least_lines: int  # with fewer, a long line is split in order to have more
+    cached_bytes: int  # data that stays in a cache from one launch to the next
+    scratch_bytes: int
+
+    def core(self, points: int) -> int:
+        """The length of the FFT that transforms this many points."""
+        return points if largest_prime(points) <= self.largest_prime else bluestein_length(points)
+
+    def fits(self, core: int, is_filtered: bool, has_columns: bool) -> bool:
+        longest = self.column_points if has_columns else self.row_points
+        return core <= (min(longest, self.filtered_points) if is_filtered else longest)
+
+    def split(self, length: int, kind: Kind, is_filtered: bool = False) -> tuple[int, ...]:
+        """The fewest factors, at least two, that each fit in a pass; empty if a prime factor is too large."""
+
+        def fitting(kind: Kind) -> dict[int, int]:
+            """The factors that fit, with their cores."""
+            points = {
+                n: complex_points(n, kind) for n in divisors(length)[:-1] if n <= 2 * self.column_points
+            }
+            cores = {n: self.core(count) for n, count in points.items()}
+            return {
+                n: core
+                for n, core in cores.items()
+                if self.fits(core, is_filtered or core != points[n], True)
+            }
+
+        later = fitting(Kind.COMPLEX)
+        # For each product reached so far: the longest core, and the factors that keep that shortest.
+        reached: dict[int, tuple[int, tuple[int, ...]]] = {
+            n: (core, (n,)) for n, core in fitting(kind).items()
+        }
+        while reached and length not in reached:
+            options = sorted(
+                ((max(longest, core), (*split, factor)), product * factor)
+                for product, (longest, split) in reached.items()
+                for factor, core in later.items()
+                if length % (product * factor) == 0
+            )
+            reached = {product: best for best, product in reversed(options)}
+        return reached[length][1] if reached else ()

@@ -1,0 +1,116 @@
+"""Each way that the FFT's planner and kernels can go. With little local memory, short lengths take all."""
+
+import numpy as np
+import pyopencl.array as cla
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import clmath
+from clmath._lifetime import state_of
+
+from pretend import queue_like, run_on_oclgrind
+from support import normal, relative_error, wide
+from twins import check_dft, dft_bound
+
+TINY = {"max_group_size": 64, "local_bytes": 1280, "scratch_limit": 4096, "is_cpu": False}
+TINY_CPU = {"local_bytes": 2048, "scratch_limit": 4096, "is_cpu": True, "vector_bytes": 16}
+FROM_REAL, TO_REAL = {"real": True}, {"real": True, "inverse": True}
+
+# The input's shape and type, and the options. A pass on the tiny GPU holds 128 points in single precision.
+WAYS = {
+    "one butterfly": ((70, 3), "c8", {"axes": 1}),
+    "primes": ((3, 7 * 17), "c8", {"axes": 1, "inverse": True}),
+    "columns, padded": ((20, 7), "c8", {"axes": 0, "s": 30}),
+    "three axes at once": ((2, 3, 5, 4), "i2", {"axes": (1, 2, 3), "norm": "ortho"}),
+    "bluestein": ((3, 37), "c8", {"axes": 1}),
+    "two passes, in parts": ((5, 200), "f2", {"axes": 1, "inverse": True}),
+    "three passes": ((1155,), "c8", {}),
+    "bluestein in passes": ((2, 67), "c16", {"axes": 1, "inverse": True}),
+    "real, even and padded": ((5, 22), "f4", {"axes": 1, "s": 36, **FROM_REAL}),
+    "real, odd, and columns": ((6, 15), "f8", FROM_REAL),
+    "real by bluestein": ((2, 74), "f4", {"axes": 1, **FROM_REAL}),
+    "real in passes": ((2, 360), "f4", {"axes": 1, **FROM_REAL}),
+    "real by bluestein in passes": ((131,), "f4", FROM_REAL),
+    "to real, even, and columns": ((3, 6, 9), "c8", {"axes": (1, 2), **TO_REAL}),
+    "to real, odd and cropped": ((4, 9), "c8", {"axes": 1, "s": 15, **TO_REAL}),
+    "to real in passes": ((150, 2), "c16", {"axes": 0, "s": 315, **TO_REAL}),
+    "to real by bluestein in passes": ((68,), "c8", TO_REAL),
+}
+
+
+def check_way(queue, backend, way):
+    shape, dtype, options = WAYS[way]
+    check_dft(queue, backend, normal(shape, dtype), **options)
+
+
+@pytest.fixture(scope="module")
+def tiny_gpu():
+    return queue_like(**TINY)
+
+
+@pytest.fixture(scope="module")
+def tiny_cpu(queue):
+    if not state_of(queue).device.traits.is_cpu:
+        pytest.skip("the vector kernel is for CPUs")
+    return queue_like(**TINY_CPU)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_tiled_kernel(tiny_gpu, way):
+    check_way(tiny_gpu, "builtin-portable", way)
+
+
+@pytest.mark.parametrize(("backend", "traits"), [("builtin-portable", "TINY"), ("builtin-cpu", "TINY_CPU")])
+def test_clean_under_oclgrind(backend, traits):
+    script = f"""
+import test_fft_kernels as tests
+queue = tests.queue_like(**tests.{traits})
+for way in tests.WAYS:
+    tests.check_way(queue, {backend!r}, way)
+for shape in (40, 3), (4, 8), (200,):
+    x = tests.normal(shape, "c8")
+    tests.check_dft(queue, {backend!r}, x, out=x)
+"""
+    run_on_oclgrind(script)
+
+
+@settings(max_examples=150)
+@given(
+    st.integers(1, 3000),
+    st.integers(1, 11),
+    st.sampled_from([0, 1]),
+    st.sampled_from([{}, {"inverse": True}, FROM_REAL, TO_REAL]),
+    st.floats(0.5, 1.5),
+)
+def test_vector_kernel(tiny_cpu, length, lines, axis, options, filled):
+    x = normal((lines, max(int(filled * length), 1)), "f4" if options is FROM_REAL else "c8")
+    check_dft(tiny_cpu, "builtin-cpu", x if axis else x.T.copy(), axes=axis, s=length, **options)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "options"),
+    [
+        ((1 << 20,), "c8", {}),
+        ((1 << 20,), "c16", {"inverse": True}),
+        ((3, 100003), "c8", {"axes": 1}),
+        ((1000003,), "f8", FROM_REAL),
+        ((67, 48000), "f4", {"axes": 1, **FROM_REAL}),
+        ((41, 180, 250), "c8", {"axes": (1, 2)}),
+        ((90, 130, 71), "c8", TO_REAL),
+        ((700, 12288), "c8", {"axes": 1}),
+    ],
+)
+def test_large_transforms_on_the_real_device(queue, shape, dtype, options):
+    check_dft(queue, None, normal(shape, dtype), **options)
+
+
+def test_a_plan_that_runs_again_sees_new_values(queue):
+    """On Hopper these passes share a launch, whose work-groups wait for each other."""
+    host = normal((97, 1 << 16), "c8")
+    x, out = cla.to_device(queue, host), cla.empty(queue, host.shape, host.dtype)
+    first = clmath.dft(x, 1, out=out).get()
+    assert relative_error(first, np.fft.fft(wide(host))) < dft_bound(host.dtype, [1 << 16])
+    for factor in (2, 4, 8, 16):
+        x *= 2
+        np.testing.assert_array_equal(clmath.dft(x, 1, out=out).get(), factor * first)

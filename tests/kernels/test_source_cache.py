@@ -1,0 +1,47 @@
+"""The folder of rendered kernels saves work, and can never change an answer."""
+
+import sys
+
+import pytest
+
+from support import run_script
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only there does a variable move the folder")
+
+SCRIPT = """
+import sys
+import numpy as np
+from clmath import _source_cache
+from clmath._kernels.call import Source
+
+_source_cache.MAX_FILES = 4
+f4 = np.dtype("f4")
+for rank in range(1, {count} + 1):
+    source = Source.of("copy.cl.j2", source=f4, target=f4, working=np.dtype("c8"), rank=rank)
+    text = _source_cache.text_of(source)
+    assert f"axis[{{rank}}];" in text and text.rstrip().endswith("}}")
+print("jinja2" in sys.modules)
+"""
+
+
+def renders(home, count=1):
+    return run_script(SCRIPT.format(count=count), env={"XDG_CACHE_HOME": home}).stdout.strip() == "True"
+
+
+def test_a_second_process_renders_only_what_is_damaged(tmp_path):
+    assert renders(tmp_path)
+    assert not renders(tmp_path)
+    (path,) = (tmp_path / "clmath").iterdir()
+    for damaged in (path.read_bytes()[:-40], b"\xff\xfe"):
+        path.write_bytes(damaged)
+        assert renders(tmp_path)
+
+
+def test_the_folder_is_bounded(tmp_path):
+    renders(tmp_path, count=11)
+    assert 1 <= len(list((tmp_path / "clmath").iterdir())) <= 4
+
+
+def test_a_folder_that_cannot_be_made_is_done_without(tmp_path):
+    (tmp_path / "clmath").touch()
+    assert renders(tmp_path)
