@@ -11,6 +11,7 @@ from clmath._backends.base import BuiltinBackend
 from clmath._device import Device
 from clmath._kernels.call import KernelCall, Scratch, Traits
 from clmath._kernels.gemm import cpu, hopper, mma, portable
+from clmath._kernels.gemm.dots import Dots
 from clmath._kernels.gemm.product import MAX_RESULTS, Method, Product, one_after_another, runs_along_rows
 from clmath._launch import Launch, Site
 from clmath._problem.gemm import GemmProblem
@@ -34,7 +35,7 @@ def plan(choose: Chooser, problem: GemmProblem, traits: Traits, scratch: Scratch
 
 
 class FastBackend(BuiltinBackend[GemmProblem]):
-    """Checks each kernel before its first use, and remembers a failure for the device and the type."""
+    """Checks each of its own kernels before the first use, and remembers a failure for the device and type."""
 
     def __init__(
         self,
@@ -54,7 +55,7 @@ class FastBackend(BuiltinBackend[GemmProblem]):
         try:
             for panel in _panels(problem):
                 method, sample = self._choose(panel, site.traits), _sample_like(panel)
-                if (self.name, "passed", method, sample) not in notes:
+                if not isinstance(method, Dots) and (self.name, "passed", method, sample) not in notes:
                     _check(method, sample, site.device)
                     notes[self.name, "passed", method, sample] = True
             return super().prepare(problem, site)
@@ -66,6 +67,7 @@ class FastBackend(BuiltinBackend[GemmProblem]):
 def _sample_like(product: Product) -> Product:
     """A small product that takes the same compiled kernels."""
     m, n, k = _CHECK_SIZES
+    m, n = 1 if product.m == 1 else m, 1 if product.n == 1 else n
 
     def operand(slot: Slot, like: View, shape: tuple[int, int]) -> View:
         if runs_along_rows(like):
@@ -91,6 +93,8 @@ def _check(method: Method, sample: Product, device: Device) -> None:
         np.ndarray(view.shape, view.dtype, memory[view.slot], strides=view.byte_strides)
         for view in (sample.a, sample.b, sample.out)
     )
+    if sample.dtype != np.float16:
+        a[-1] *= 2.0**100  # so that Hopper's way with huge numbers is tried too
     try:
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
         buffers = {slot: cl.Buffer(device.context, flags, hostbuf=values) for slot, values in memory.items()}
@@ -113,6 +117,6 @@ def _check_failure(device: Device, sample: Product, error: cl.Error) -> Error:
 BACKENDS: tuple[BuiltinBackend[GemmProblem], ...] = (
     FastBackend("builtin-hopper", hopper.choose, hopper.absence),
     FastBackend("builtin-mma", mma.choose, mma.absence, mma.refusal),
-    FastBackend("builtin-cpu", cpu.choose, lambda traits: None if traits.is_cpu else "the device is no CPU"),
+    FastBackend("builtin-cpu", cpu.choose, cpu.absence),
     BuiltinBackend("builtin-portable", partial(plan, portable.choose)),
 )

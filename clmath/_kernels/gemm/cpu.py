@@ -1,69 +1,74 @@
-"""The product for CPU devices: blocks in the cache, strips in vector registers."""
+"""The product for CPU devices: blocks in the cache, strips in vector registers, one worker to a core."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
 
-from clmath._kernels.call import KernelCall, Scratch, Traits, ceil_div, round_up
+from clmath._kernels.call import Argument, KernelCall, Scratch, Traits, ceil_div, round_up
 from clmath._kernels.gemm.dots import max_splits, split
-from clmath._kernels.gemm.product import Method, Product
+from clmath._kernels.gemm.product import Method, Product, runs_along_rows
 
 _DEPTH = 256
-# The copy of b that must stay in a core's second-level cache, for each byte of a vector register.
-_PANEL_BYTES_PER_VECTOR_BYTE = 8192
-_MAX_BLOCK_ROWS = 768
 _SLAB = 48
-# More workers than cores let the driver even out slow ones.
-_WORKERS_PER_CORE = 4
+_MAX_BLOCK_ROWS = 768
+# The copy of b that must stay in a core's second-level cache, in vectors.
+_MAX_BLOCK_VECTORS = 8192
 # Copying an element of a or b takes about as long as multiplying it by this many vectors.
-_COPY_COST = 2
+_COPY_COST = 4
+# A row's running totals, in vectors: they must stay in the first-level cache.
+_MAX_ROW_VECTORS = 256
+# A core's share of the result is not cut below about this, if the inner axis can be shared out instead.
+_SMALL_ROWS, _SMALL_VECTORS = 96, 16
 # A shorter stretch of the inner axis does not repay the launch that adds up a split.
 _MIN_SPLIT_DEPTH = 4096
 
 
 @dataclass(frozen=True)
-class Blocks:
+class _Vectorised(ABC):
     vector_bytes: int
-    strip: int  # rows held in registers
-    panel: int  # columns held in registers
+
+    @abstractmethod
+    def _multiply(self, product: Product, traits: Traits, scratch: Scratch) -> KernelCall: ...
+
+    def _width(self, product: Product) -> int:
+        return self.vector_bytes // product.sum_type.itemsize
 
     def plan(self, product: Product, traits: Traits, scratch: Scratch) -> list[KernelCall]:
-        # A result of few blocks is better shared out along the inner axis than cut smaller.
-        blocks = product.tiles(_SLAB * 2, self.panel * 8)
-        splits = min(
-            traits.compute_units // blocks, product.k // _MIN_SPLIT_DEPTH, max_splits(product, traits)
-        )
+        idle = traits.compute_units // product.tiles(_SMALL_ROWS, _SMALL_VECTORS * self._width(product))
+        splits = min(idle, product.k // _MIN_SPLIT_DEPTH, max_splits(product, traits))
         depth = round_up(ceil_div(product.k, max(splits, 1)), _DEPTH)
         return split(product, depth, traits, scratch, lambda part: [self._multiply(part, traits, scratch)])
 
+
+def _share_out(
+    product: Product, blocks: int, space_each: int, traits: Traits, scratch: Scratch
+) -> tuple[int, list[Argument]]:
+    """The workers, and the arguments up to the block's shape, with `space_each` sums of room for each."""
+    fitting = traits.scratch_limit // 2 // (space_each * product.sum_type.itemsize)
+    workers = max(1, min(blocks, traits.compute_units, fitting))
+    space = scratch.view(product.sum_type, (workers, space_each))
+    return workers, [*product.arguments(), space, np.int64(space_each), np.uint32(blocks)]
+
+
+@dataclass(frozen=True)
+class Blocks(_Vectorised):
     def _multiply(self, product: Product, traits: Traits, scratch: Scratch) -> KernelCall:
-        rows, columns = self._block_shape(product, traits)
-        blocks = product.tiles(rows, columns)
-        space_each = _SLAB * (_DEPTH + self.panel) + (_DEPTH + rows) * columns
-        fitting = traits.scratch_limit // 2 // (space_each * product.sum_type.itemsize)
-        workers = max(1, min(blocks, _WORKERS_PER_CORE * traits.compute_units, fitting))
-        space = scratch.view(product.sum_type, (workers, space_each))
+        # Sums take three quarters of the registers: there are 32 of 64 bytes, and at least 16 of other widths.
+        strip = (12 if self.vector_bytes == 64 else 6) // (2 if product.dtype.kind == "c" else 1)
+        rows, columns = self._block_shape(product, strip, traits.compute_units)
+        space_each = _SLAB * (_DEPTH + 2 * self._width(product)) + (_DEPTH + rows) * columns
+        workers, arguments = _share_out(product, product.tiles(rows, columns), space_each, traits, scratch)
+        source = product.source(
+            "cpu", traits, vector_bytes=self.vector_bytes, strip=strip, slab=_SLAB, depth=_DEPTH
+        )
         return KernelCall(
-            product.source(
-                "cpu", traits, vector_bytes=self.vector_bytes, strip=self.strip, slab=_SLAB, depth=_DEPTH
-            ),
-            "multiply_blocks",
-            (workers,),
-            (1,),
-            [
-                *product.arguments(),
-                space,
-                np.int64(space_each),
-                np.uint32(blocks),
-                np.int32(rows),
-                np.int32(columns),
-            ],
+            source, "multiply_blocks", (workers,), (1,), [*arguments, np.int32(rows), np.int32(columns)]
         )
 
-    def _block_shape(self, product: Product, traits: Traits) -> tuple[int, int]:
+    def _block_shape(self, product: Product, strip: int, cores: int) -> tuple[int, int]:
         """The one that gives the busiest core the least to do."""
-        cores = traits.compute_units
-        max_columns = _PANEL_BYTES_PER_VECTOR_BYTE * self.vector_bytes // (_DEPTH * product.sum_type.itemsize)
+        width = self._width(product)
 
         def sizes(length: int, largest: int, unit: int) -> set[int]:
             fewest = ceil_div(length, largest)
@@ -71,19 +76,41 @@ class Blocks:
 
         def time(shape: tuple[int, int]) -> float:
             rows, columns = shape
-            work = rows * columns * 2 / self.panel + _COPY_COST * (rows + columns)
+            work = rows * columns / width + _COPY_COST * (rows + columns)
             return ceil_div(product.tiles(rows, columns), cores) * work
 
-        heights, widths = (
-            sizes(product.m, _MAX_BLOCK_ROWS, self.strip),
-            sizes(product.n, max_columns, self.panel),
-        )
+        heights = sizes(product.m, _MAX_BLOCK_ROWS, strip)
+        widths = sizes(product.n, _MAX_BLOCK_VECTORS * width // _DEPTH, 2 * width)
         return min(((rows, columns) for rows in heights for columns in widths), key=time)
 
 
+@dataclass(frozen=True)
+class Row(_Vectorised):
+    """A vector times a matrix, where copying the matrix would take longer than the product."""
+
+    def plan(self, product: Product, traits: Traits, scratch: Scratch) -> list[KernelCall]:
+        return super().plan(product if product.m == 1 else product.transposed(), traits, scratch)
+
+    def _multiply(self, product: Product, traits: Traits, scratch: Scratch) -> KernelCall:
+        width = self._width(product)
+        pieces = ceil_div(traits.compute_units, product.count * product.splits)
+        columns = min(round_up(ceil_div(product.n, pieces), 4 * width), _MAX_ROW_VECTORS * width)
+        workers, arguments = _share_out(product, product.tiles(1, columns), columns, traits, scratch)
+        source = product.source("cpu_row", traits, vector_bytes=self.vector_bytes)
+        return KernelCall(source, "multiply_row", (workers,), (1,), [*arguments, np.int32(columns)])
+
+
+def _streams(product: Product) -> bool:
+    """Whether it is a row times a matrix whose lines `Row` can read in vectors."""
+    if runs_along_rows(product.b.mT):
+        return product.m == 1 and product.a.strides[-1] == product.b.strides[-2] == 1
+    return product.m == 1 and product.b.strides[-1] == 1
+
+
+def absence(traits: Traits) -> str | None:
+    return None if traits.is_cpu else "the device is no CPU"
+
+
 def choose(product: Product, traits: Traits) -> Method:
-    vector_bytes = min(max(traits.vector_bytes, 16), 64)
-    # Sums take three quarters of the registers: there are 32 of 64 bytes, and at least 16 of other widths.
-    sums = 24 if vector_bytes == 64 else 12
-    parts = 2 if product.dtype.kind == "c" else 1
-    return Blocks(vector_bytes, sums // (2 * parts), 2 * vector_bytes // product.sum_type.itemsize)
+    method = Row if _streams(product) or (product.m > 1 and _streams(product.transposed())) else Blocks
+    return method(min(max(traits.vector_bytes, 16), 64))

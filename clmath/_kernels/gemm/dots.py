@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from clmath._kernels.call import KernelCall, Scratch, Traits, ceil_div
-from clmath._kernels.gemm.product import Product, runs_along_rows
-from clmath._problem.view import View
+from clmath._kernels.call import KernelCall, Scratch, Traits, ceil_div, round_up
+from clmath._kernels.gemm.product import Product, line_alignment, runs_along_rows
+from clmath._problem.view import ALIGNMENT, View
 
 _GROUP_SIZE = 256
 _ROWS = 4
@@ -36,8 +36,7 @@ class Dots:
         lanes = 1 << _lane_bits(product, traits, self.rows)
         idle = traits.compute_units * _ITEMS_PER_UNIT // (product.tiles(self.rows, 1) * lanes)
         splits = min(idle, product.k // (lanes * _MIN_SPLIT_STEPS), max_splits(product, traits))
-        # A multiple of the team, so that each stretch starts on a cache line if the first does.
-        depth = ceil_div(product.k, max(splits, 1) * lanes) * lanes
+        depth = round_up(ceil_div(product.k, max(splits, 1)), lanes * _width(product, traits))
         return split(product, depth, traits, scratch, lambda part: [_call(part, traits, self.rows)])
 
 
@@ -53,7 +52,7 @@ def split(
     scratch: Scratch,
     multiply: Callable[[Product], Sequence[KernelCall]],
 ) -> list[KernelCall]:
-    """Has `multiply` do the inner axis in stretches of `depth` side by side, then adds them in a fixed order."""
+    """`multiply` does stretches of the inner axis side by side, and they are added in a fixed order."""
     if depth >= product.k:
         return list(multiply(product))
     sums = scratch.view(product.sum_type, (ceil_div(product.k, depth), *product.out.shape))
@@ -97,14 +96,27 @@ def _lane_bits(product: Product, traits: Traits, rows: int) -> int:
     return max(1, min(lanes, (product.split_depth or product.k) // _MIN_LANE_STEPS)).bit_length() - 1
 
 
+def _width(product: Product, traits: Traits) -> int:
+    """Values of a, and of b where they too lie along k, are loaded in vectors if all are aligned for that."""
+    aligned = [runs_along_rows(x) and line_alignment(x) >= ALIGNMENT for x in (product.a, product.b.mT)]
+    wide = aligned == [True, runs_along_rows(product.b.mT)] and not traits.is_cpu
+    return ALIGNMENT // product.sum_type.itemsize if wide else 1
+
+
 def _call(product: Product, traits: Traits, rows: int, adding: bool = False) -> KernelCall:
-    group_size, tiles, lane_bits = (
-        _group_size(traits),
-        product.tiles(rows, 1),
-        _lane_bits(product, traits, rows),
-    )
+    group_size, tiles = _group_size(traits), product.tiles(rows, 1)
+    lane_bits, width = _lane_bits(product, traits, rows), 1 if adding else _width(product, traits)
+    b_contiguous = width > 1 and runs_along_rows(product.b.mT)
     return KernelCall(
-        product.source("dots", traits, rows=rows, group_size=group_size, adding=adding),
+        product.source(
+            "dots",
+            traits,
+            rows=rows,
+            width=width,
+            b_contiguous=b_contiguous,
+            group_size=group_size,
+            adding=adding,
+        ),
         "multiply_dots",
         (ceil_div(tiles << lane_bits, group_size),),
         (group_size,),

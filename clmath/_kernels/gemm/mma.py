@@ -1,6 +1,6 @@
 """The product on NVIDIA's tensor cores through mma.sync, with operands read in place."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,20 +8,15 @@ from clmath._kernels.call import Argument, KernelCall, Scratch, Traits, ceil_div
 from clmath._kernels.gemm.product import Method, Product, runs_along_rows
 from clmath._kernels.gemm.tiling import Tiling, fastest
 from clmath._problem.gemm import GemmProblem
+from clmath._problem.view import ALIGNMENT
 
 # Tensor cores truncate as they add halves. Up to this depth, the bias stays below the result's own rounding.
 _MAX_HALF_DEPTH = 16384
-_MAX_STAGES = 4
-
-# A tile's rows, columns and depth, then a warp's rows and columns.
-Shape = tuple[int, int, int, int, int]
-_SHAPES: dict[str, list[Shape]] = {
-    "e": [(128, 128, 32, 64, 64), (64, 64, 64, 32, 32), (32, 32, 64, 16, 16), (16, 128, 64, 16, 32), (128, 16, 64, 32, 16)],
-    "f": [(128, 64, 16, 64, 32), (64, 64, 32, 32, 32), (32, 32, 32, 16, 16), (16, 128, 32, 16, 32), (128, 16, 32, 32, 16)],
-    "d": [(128, 64, 16, 64, 32), (64, 64, 16, 32, 32), (32, 32, 32, 16, 16), (16, 128, 16, 16, 32), (128, 16, 16, 32, 16)],
-    "F": [(64, 64, 16, 32, 32), (32, 32, 16, 16, 16), (16, 64, 16, 16, 16), (64, 16, 16, 16, 16)],
-    "D": [(64, 64, 8, 32, 32), (32, 32, 16, 16, 16), (16, 64, 16, 16, 16), (64, 16, 16, 16, 16)],
-}  # fmt: skip
+# How much longer a step takes when elements are copied one by one.
+_NARROW_COST, _NARROW_HALF_COST = 1.1, 2.2
+HOPPER = (9, 0)
+# The A100 and A30: beside Hopper, the chips whose tensor cores are rated above their plain rate in double.
+_FAST_IN_DOUBLE = (8, 0)
 
 
 @dataclass(frozen=True)
@@ -34,26 +29,17 @@ class TensorTiling(Tiling):
 class MmaTiling(TensorTiling):
     warp_rows: int
     warp_columns: int
-    local_bytes: int  # what the ring of copies may take
-    wide: bool  # whether it copies 16 bytes at a time
-    spread: int = 2
+    stages: int  # of the ring of copies
+    wide: bool = False  # whether it copies ALIGNMENT bytes at a time
+
+    wait_clocks = 150
 
     def multiply(self, product: Product, traits: Traits, scratch: Scratch) -> list[KernelCall]:
         return [self.call(product, traits, product.tiles(self.rows, self.columns), [])]
 
     def call(self, product: Product, traits: Traits, groups: int, lists: list[Argument]) -> KernelCall:
         """With `lists`, each work-group does only the tiles that are listed for it."""
-        size = product.dtype.itemsize
-        a_along_k, b_along_k = runs_along_rows(product.a), runs_along_rows(product.b.mT)
-
-        def layout(count: int, along_k: bool) -> tuple[int, int]:
-            """The lines of a step, and their pitch."""
-            if along_k:
-                return count, self.depth + max(4, 16 // size)
-            return self.depth, count + min(8, 32 // size)
-
-        (a_lines, a_pitch), (b_lines, b_pitch) = layout(self.rows, a_along_k), layout(self.columns, b_along_k)
-        stages = self.local_bytes // ((a_lines * a_pitch + b_lines * b_pitch) * size)
+        (_, a_pitch), (_, b_pitch) = self._layouts(product)
         source = product.source(
             "mma",
             traits,
@@ -62,41 +48,74 @@ class MmaTiling(TensorTiling):
             depth=self.depth,
             warp_rows=self.warp_rows,
             warp_columns=self.warp_columns,
-            stages=min(max(stages, 2), _MAX_STAGES),
-            a_along_k=a_along_k,
-            b_along_k=b_along_k,
+            stages=self.stages,
+            wide=self.wide,
+            a_along_k=runs_along_rows(product.a),
+            b_along_k=runs_along_rows(product.b.mT),
             a_pitch=a_pitch,
             b_pitch=b_pitch,
-            wide=self.wide,
-            spread=self.spread,
+            is_hopper=traits.nvidia_capability == HOPPER,
             listed=bool(lists),
         )
         items = 32 * (self.rows // self.warp_rows) * (self.columns // self.warp_columns)
         return KernelCall(source, "multiply_tiles", (groups,), (items,), [*product.arguments(), *lists])
 
+    def stage_bytes(self, product: Product) -> int:
+        return sum(lines * pitch for lines, pitch in self._layouts(product)) * product.dtype.itemsize
 
-def tiling(shape: Shape, product: Product, local_bytes: int) -> MmaTiling:
-    dtype = product.dtype
-    rows, columns, depth, warp_rows, warp_columns = shape
-    rate = 1200 if dtype == np.float16 else 30 if dtype.kind == "c" else 120
-    step = depth * (rows * columns / rate + (rows + columns) * dtype.itemsize / 200)
-    store = rows * columns * dtype.itemsize / 30
-    return MmaTiling(
-        rows,
-        columns,
-        depth,
-        step,
-        step + 150,
-        store + 500,
-        warp_rows,
-        warp_columns,
-        local_bytes,
-        product.is_wide,
-    )
+    def _layouts(self, product: Product) -> list[tuple[int, int]]:
+        """The lines of a step of a and of b, and a pitch that spreads a fragment over all banks."""
+        size = product.dtype.itemsize
+        return [
+            (count, self.depth + max(4, 16 // size))
+            if runs_along_rows(x)
+            else (self.depth, count + min(8, 32 // size))
+            for x, count in [(product.a, self.rows), (product.b.mT, self.columns)]
+        ]
 
 
-def tilings(product: Product, local_bytes: int) -> list[MmaTiling]:
-    return [tiling(shape, product, local_bytes) for shape in _SHAPES[product.dtype.char]]
+# Rows, columns, depth and clocks of a step; a warp's rows and columns; stages.
+_TILINGS = {
+    "e": [
+        MmaTiling(128, 128, 32, 790, 64, 64, 4),
+        MmaTiling(64, 64, 64, 720, 32, 32, 4),
+        MmaTiling(32, 32, 64, 300, 16, 16, 4),
+        MmaTiling(16, 128, 64, 600, 16, 32, 3),
+        MmaTiling(128, 16, 64, 660, 32, 16, 3),
+    ],
+    "f": [
+        MmaTiling(64, 64, 16, 525, 32, 32, 4),
+        MmaTiling(32, 32, 32, 360, 16, 16, 4),
+        MmaTiling(16, 128, 32, 690, 16, 32, 3),
+        MmaTiling(128, 16, 32, 780, 32, 16, 3),
+    ],
+    "d": [
+        MmaTiling(128, 128, 16, 2110, 64, 32, 4),
+        MmaTiling(128, 64, 16, 1130, 64, 32, 3),
+        MmaTiling(64, 64, 16, 620, 32, 32, 3),
+        MmaTiling(32, 32, 32, 520, 16, 16, 4),
+        MmaTiling(16, 128, 16, 480, 16, 32, 3),
+        MmaTiling(128, 16, 16, 600, 32, 16, 3),
+    ],
+    "F": [
+        MmaTiling(32, 32, 16, 500, 16, 16, 4),
+        MmaTiling(16, 64, 16, 510, 16, 16, 4),
+        MmaTiling(64, 16, 16, 510, 16, 16, 4),
+    ],
+    "D": [
+        MmaTiling(64, 64, 8, 1170, 32, 32, 4),
+        MmaTiling(32, 32, 16, 620, 16, 16, 4),
+        MmaTiling(16, 64, 16, 700, 16, 16, 3),
+        MmaTiling(64, 16, 16, 650, 16, 16, 3),
+    ],
+}
+
+
+def tilings(product: Product) -> list[MmaTiling]:
+    """As on Hopper, whose kernels are known to get more local memory than the device reports."""
+    wide = product.alignment >= ALIGNMENT
+    cost = 1 if wide else _NARROW_HALF_COST if product.dtype == np.float16 else _NARROW_COST
+    return [replace(x, step_clocks=cost * x.step_clocks, wide=wide) for x in _TILINGS[product.dtype.char]]
 
 
 def absence(traits: Traits) -> str | None:
@@ -106,8 +125,16 @@ def absence(traits: Traits) -> str | None:
 
 
 def refusal(problem: GemmProblem, traits: Traits) -> str | None:
-    return None if problem.dtype == np.float16 else "it takes only float16"
+    if problem.dtype == np.float16 or (
+        problem.dtype.char in "dD" and traits.nvidia_capability == _FAST_IN_DOUBLE
+    ):
+        return None
+    return f"it does not take {problem.dtype} on this chip"
 
 
 def choose(product: Product, traits: Traits) -> Method:
-    return fastest(tilings(product, traits.local_bytes), product, traits)
+    shortened = [
+        replace(tiling, stages=min(tiling.stages, traits.local_bytes // tiling.stage_bytes(product)))
+        for tiling in tilings(product)
+    ]
+    return fastest([tiling for tiling in shortened if tiling.stages >= 2], product, traits)

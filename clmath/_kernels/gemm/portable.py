@@ -14,42 +14,39 @@ _SHARES = {
     16: [(4, 4), (2, 2), (1, 4), (4, 1)],
 }
 _SIDES = (16, 8)
+# What a compute unit is taken to do in a clock.
+_MULTIPLY_ADDS = {"e": 128, "f": 128, "d": 64, "F": 32, "D": 16}
+_LOCAL_BYTES = 256
 
 
 @dataclass(frozen=True)
 class PortableTiling(Tiling):
     """The side of its square of work-items is `depth`."""
 
+    wait_clocks = 600
+
     def multiply(self, product: Product, traits: Traits, scratch: Scratch) -> list[KernelCall]:
-        side = self.depth
+        side, groups = self.depth, product.tiles(self.rows, self.columns)
         source = product.source(
-            "portable",
-            traits,
-            side=side,
-            rows=self.rows // side,
-            columns=self.columns // side,
+            "portable", traits, side=side, rows=self.rows // side, columns=self.columns // side
         )
-        groups = product.tiles(self.rows, self.columns)
         return [KernelCall(source, "multiply_tiles", (groups,), (side * side,), product.arguments())]
 
 
 def tilings(product: Product, traits: Traits) -> list[PortableTiling]:
-    """Those that fit the device."""
-    size = product.sum_type.itemsize
-    side = next((side for side in _SIDES if side * side <= traits.max_group_size), 0)
-    found = []
-    for rows, columns in _SHARES[size] if side else []:
-        if side * (side * (rows + columns) * size + 32) <= traits.local_bytes:
-            # A compute unit is taken to do 128 multiply-adds of floats a clock, and half as many of doubles.
-            work = (
-                rows
-                * columns
-                * (4 if product.dtype.kind == "c" else 1)
-                * (2 if product.dtype.char in "dD" else 1)
-            )
-            step = side**3 * (work + (rows + columns) * size / 2) / 128
-            found.append(PortableTiling(side * rows, side * columns, side, step, step + 600, 2 * step + 500))
-    return found
+    """Those that fit the device, with the largest square of work-items that any does."""
+    size, rate = product.sum_type.itemsize, _MULTIPLY_ADDS[product.dtype.char]
+
+    def tiling(side: int, rows: int, columns: int) -> PortableTiling:
+        clocks = side**3 * (rows * columns / rate + (rows + columns) * size / _LOCAL_BYTES)
+        return PortableTiling(side * rows, side * columns, side, clocks)
+
+    def fits(side: int, rows: int, columns: int) -> bool:
+        staged = side * (side * (rows + columns) * size + 2 * 16)  # each line has a spare vector
+        return side * side <= traits.max_group_size and staged <= traits.local_bytes
+
+    by_side = ([tiling(side, *share) for share in _SHARES[size] if fits(side, *share)] for side in _SIDES)
+    return next(filter(None, by_side), [])
 
 
 def choose(product: Product, traits: Traits) -> Method:

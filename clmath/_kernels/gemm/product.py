@@ -21,6 +21,7 @@ from clmath._kernels.call import (
 from clmath._problem.gemm import GemmProblem
 from clmath._problem.view import ALIGNMENT, View
 
+CACHE_LINE = 128
 # Kernels count their tiles in 32 bits.
 MAX_RESULTS = 1 << 30
 # Fewer batch axes are padded to this many, so that they need no kernel of their own.
@@ -58,8 +59,8 @@ class Product(GemmProblem):
         return ceil_div(self.k, self.split_depth or self.k)
 
     @property
-    def is_wide(self) -> bool:
-        return _is_wide(self.a) and _is_wide(self.b.mT)
+    def alignment(self) -> int:
+        return min(line_alignment(self.a), line_alignment(self.b.mT))
 
     def tiles(self, rows: int, columns: int) -> int:
         return self.count * self.splits * ceil_div(self.m, rows) * ceil_div(self.n, columns)
@@ -137,7 +138,7 @@ class Product(GemmProblem):
             *[(1, 0, 0, 0, 0)] * (_MIN_RANK - len(batch)),
         ]
         flags = [self.conjugate_a, self.conjugate_b, self.c is not None]
-        flags += [runs_along_rows(self.a), runs_along_rows(self.b.mT), _is_wide(self.a)]
+        flags += [runs_along_rows(self.a), runs_along_rows(self.b.mT), line_alignment(self.a) >= ALIGNMENT]
         return np.array([*(field for axis in axes for field in axis), depth, *flags], np.int64)
 
 
@@ -170,8 +171,14 @@ def _steps(view: View) -> list[int]:
     return [step if length > 1 else 0 for length, step in zip(view.shape, view.strides, strict=True)]
 
 
-def _is_wide(matrix: View) -> bool:
-    """Whether its contiguous lines consist of aligned pieces of ALIGNMENT bytes."""
+def line_alignment(matrix: View) -> int:
+    """The largest power of two that divides each contiguous line's length and place, in bytes.
+
+    A plan knows the first line's place only modulo ALIGNMENT. Beyond that, the answer is a guess.
+    """
     axis, steps = -1 if runs_along_rows(matrix) else -2, _steps(matrix)
     closest, steps[axis] = steps[axis], matrix.shape[axis]
-    return closest == 1 and gcd(matrix.alignment, *(n * matrix.dtype.itemsize for n in steps)) == ALIGNMENT
+    if closest != 1:
+        return matrix.dtype.itemsize
+    first = CACHE_LINE if matrix.alignment == ALIGNMENT else matrix.alignment
+    return gcd(first, *(step * matrix.dtype.itemsize for step in steps))

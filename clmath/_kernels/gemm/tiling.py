@@ -1,18 +1,24 @@
-"""What the tiled GPU kernels share: an estimate of their time, which picks the tile and the split."""
+"""What the tiled GPU kernels share: panels, and the estimate of time that picks the tile and the split."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
-from clmath._kernels.call import KernelCall, Scratch, Traits, ceil_div, round_up
+from clmath._kernels.call import KernelCall, Scratch, Traits, ceil_div
 from clmath._kernels.gemm.dots import Dots, max_splits, split
 from clmath._kernels.gemm.product import Method, Product, one_after_another
 
-# Times are in clocks of one compute unit.
-LAUNCH_CLOCKS = 8000
-MEMORY_BYTES_PER_CLOCK = 11
+# Times are in clocks of one compute unit. The figures were fitted to timings on an H100.
+_HOST_LAUNCH_CLOCKS = 15000
+_DEVICE_LAUNCH_CLOCKS = 9000
+_TILE_CLOCKS = 600
+_STORED_BYTES_PER_CLOCK = 23
+_MEMORY_BYTES_PER_CLOCK = 11
+_TRAFFIC_PER_SCRATCH_BYTE = 1.7
+# The splits to try, and the tiles for each compute unit that further ones aim at.
 _SPLITS = (1, 2, 3, 4, 6, 8)
 
 
@@ -23,16 +29,24 @@ class Tiling(ABC):
     rows: int
     columns: int
     depth: int
-    step_clocks: float  # what a step adds to the time of a busy compute unit
-    lone_step_clocks: float  # a step's time when nothing else hides its waits
-    tile_clocks: float  # likewise, for starting a tile and storing it
+    step_clocks: float = field(compare=False)  # what a step adds to the time of a busy compute unit
+
+    wait_clocks: ClassVar[int] = 0  # what a step takes longer when no other work-group hides its waits
 
     @abstractmethod
-    def multiply(self, product: Product, traits: Traits, scratch: Scratch) -> Sequence[KernelCall]: ...
+    def multiply(self, product: Product, traits: Traits, scratch: Scratch) -> Sequence[KernelCall]:
+        """The calls for a product that is already cut and split."""
+
+    def launches(self) -> int:
+        """How many calls `multiply` makes."""
+        return 1
 
     def packed_bytes(self, product: Product) -> int:
         """The working space that `multiply` takes for copies of the factors."""
         return 0
+
+    def min_splits(self, product: Product) -> int:
+        return 1
 
     def plan(self, product: Product, traits: Traits, scratch: Scratch) -> list[KernelCall]:
         limit = traits.scratch_limit
@@ -49,30 +63,30 @@ class Tiling(ABC):
         panels = product.panels(fits, cut_k=product.dtype != np.float16)
         return one_after_another(panels, scratch, plan_panel)
 
-    def min_splits(self, product: Product) -> int:
-        return 1
-
-    def clocks(self, product: Product, traits: Traits) -> float:
-        return self.best_split(product, traits)[0]
-
     def best_split(self, product: Product, traits: Traits) -> tuple[float, int]:
         """The least time, and the stretch of the inner axis that a work-group then takes."""
-        tiles, units = product.tiles(self.rows, self.columns), traits.compute_units
-        sum_clocks = 2 * product.out.size * product.sum_type.itemsize / (MEMORY_BYTES_PER_CLOCK * units)
+        tiles, units, size = (
+            product.tiles(self.rows, self.columns),
+            traits.compute_units,
+            product.sum_type.itemsize,
+        )
+        tile_clocks = _TILE_CLOCKS + self.rows * self.columns * size / _STORED_BYTES_PER_CLOCK
+        packed_bytes, sum_bytes = self.packed_bytes(product), product.out.size * size
 
-        def estimate(splits: int) -> tuple[float, int]:
-            depth = round_up(ceil_div(product.k, splits), self.depth)
-            splits, steps = ceil_div(product.k, depth), depth // self.depth
-            turns = ceil_div(tiles * splits, units)
-            clocks = (
-                steps * (self.lone_step_clocks + (turns - 1) * self.step_clocks) + turns * self.tile_clocks
-            )
-            return clocks + (LAUNCH_CLOCKS + splits * sum_clocks if splits > 1 else 0), depth
+        def estimate(wanted: int) -> tuple[float, int]:
+            steps = ceil_div(product.k, wanted * self.depth)
+            splits = ceil_div(product.k, steps * self.depth)
+            turns, launches = ceil_div(tiles * splits, units), self.launches() + (splits > 1)
+            traffic = _TRAFFIC_PER_SCRATCH_BYTE * (packed_bytes + (splits > 1) * splits * sum_bytes)
+            clocks = steps * self.wait_clocks + turns * (steps * self.step_clocks + tile_clocks)
+            clocks += traffic / (_MEMORY_BYTES_PER_CLOCK * units) + launches * _DEVICE_LAUNCH_CLOCKS
+            # Where the host sets the pace, the device's time only breaks ties.
+            return max(clocks, launches * _HOST_LAUNCH_CLOCKS + clocks / 100), steps * self.depth
 
         fewest, most = self.min_splits(product), max_splits(product, traits)
         filling = (turns * units // tiles for turns in _SPLITS)
         return min(map(estimate, {max(min(splits, most), fewest) for splits in (*_SPLITS, *filling)}))
 
 
-def fastest(tilings: Iterable[Tiling], product: Product, traits: Traits) -> Method:
-    return Dots.suited_to(product) or min(tilings, key=lambda tiling: tiling.clocks(product, traits))
+def fastest(tilings: Sequence[Tiling], product: Product, traits: Traits) -> Method:
+    return Dots.suited_to(product) or min(tilings, key=lambda tiling: tiling.best_split(product, traits)[0])

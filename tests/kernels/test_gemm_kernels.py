@@ -1,0 +1,185 @@
+"""Each kernel at its edges, whether or not the rules would choose it for so small a product."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyopencl as cl
+import pytest
+from pyopencl.array import Array, to_device
+
+import clmath
+from clmath import _device
+from clmath._backends import builtin_gemm
+from clmath._kernels.gemm import hopper, mma, portable
+from clmath._kernels.gemm.tiling import Tiling
+from clmath._lifetime import state_of
+
+from support import normal
+from twins import assert_gemm, check_gemm
+
+TYPES = ["float16", "float32", "float64", "complex64", "complex128"]
+PLANNERS = {"builtin-hopper": hopper, "builtin-mma": mma, "builtin-portable": portable}
+
+
+def present(queue, name):
+    (backend,) = [backend for backend in builtin_gemm.BACKENDS if backend.name == name]
+    return not backend.absence(state_of(queue).device)
+
+
+def pytest_generate_tests(metafunc):
+    names = [
+        backend.name for backend in builtin_gemm.BACKENDS if present(clmath.default_queue(), backend.name)
+    ]
+    pairs = [
+        (name, dtype) for name in names for dtype in TYPES if name != "builtin-mma" or dtype == "float16"
+    ]
+    if "tiled" in metafunc.fixturenames:
+        metafunc.parametrize(["tiled", "dtype"], [pair for pair in pairs if pair[0] in PLANNERS])
+    elif "builtin" in metafunc.fixturenames:
+        metafunc.parametrize(["builtin", "dtype"], pairs)
+
+
+@pytest.fixture
+def device_like(queue, monkeypatch):
+    """Makes a queue on which the default device seems to have other traits."""
+
+    def make(**changes):
+        real = _device.traits_of(queue.device)
+        monkeypatch.setattr(_device, "traits_of", lambda device: replace(real, **changes))
+        return cl.CommandQueue(cl.Context([queue.device]))
+
+    return make
+
+
+def check_awkward(queue, backend, dtype, m, n, k):
+    """A broadcast batch of views that have odd offsets, steps and conjugates, into a view with gaps."""
+    a = normal((2, 1, k, m + 1), dtype, 1)[..., 1:]
+    b = normal((2, n, 2 * k), dtype, 2)[:, ::-1, ::2]
+    c, out = normal((n, m), dtype, 3).T, normal((2, 2, m + 1, n + 3), dtype)[..., 1:, 2:-1]
+    alpha, beta = (0.5 - 1j, 2j) if np.dtype(dtype).kind == "c" else (0.5, -2)
+    check_gemm(queue, backend, a, b, c, out=out, alpha=alpha, beta=beta, trans_a="C", trans_b="C")
+
+
+def check_aligned(queue, backend, dtype, op):
+    a, b = normal((136, 328), dtype, 1), normal((328, 264), dtype, 2)
+    a, b = (a, b) if op == "N" else (b, a)
+    check_gemm(queue, backend, a, b, trans_a=op, trans_b=op)
+    check_gemm(queue, backend, a[:8, :8], b[:8, :8], trans_a=op, trans_b=op)
+
+
+@pytest.mark.parametrize("layout", ["awkward", "N", "C"])
+def test_every_tiling_is_right_at_its_edges(queue, monkeypatch, tiled, dtype, layout):
+    offered, done = [], 0
+
+    def next_one(tilings, product, traits):
+        offered[:] = tilings
+        return tilings[done]
+
+    monkeypatch.setattr(PLANNERS[tiled], "fastest", next_one)
+    monkeypatch.setattr(Tiling, "best_split", lambda self, product, traits: (0, product.k))
+    while done == 0 or done < len(offered):
+        own = cl.CommandQueue(queue.context)
+        if layout == "awkward":
+            check_awkward(own, tiled, dtype, 131, 259, 75)
+        else:
+            check_aligned(own, tiled, dtype, layout)
+        done += 1
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+def test_the_double_precision_kernels_of_the_a100(queue, device_like, dtype):
+    if (_device.traits_of(queue.device).nvidia_capability or (0, 0)) < (8, 0):
+        pytest.skip("needs an NVIDIA GPU from Ampere on")
+    a100 = device_like(nvidia_capability=(8, 0), compute_units=2)
+    check_awkward(a100, "builtin-mma", dtype, 131, 259, 75)
+    check_aligned(a100, "builtin-mma", dtype, "N")
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        (1, 1, 1),
+        (1, 301, 77),
+        (301, 1, 77),
+        (3, 130, 1),
+        (130, 3, 300),
+        (7, 9, 11),
+        (1, 1, 20011),
+        (1, 40, 9000),
+        (4, 136, 3000),
+        (8, 8, 8),
+        (37, 41, 9001),
+    ],
+    ids=str,
+)
+def test_thin_tiny_and_deep_products(queue, builtin, dtype, sizes):
+    check_awkward(queue, builtin, dtype, *sizes)
+    m, n, k = sizes
+    a, b = normal((m, k), dtype, 1), normal((k, n), dtype, 2)
+    check_gemm(queue, builtin, a, b)
+    check_gemm(queue, builtin, a.T.copy(), b.T.copy(), b[0], trans_a="C", trans_b="C")
+
+
+def test_a_product_of_many_tiles_or_blocks_adds_to_c_in_place(queue, builtin, dtype):
+    m, n, k = (803, 541, 270) if queue.device.type == cl.device_type.CPU else (2403, 1541, 1270)
+    c = normal((m, n), dtype, 3)
+    check_gemm(queue, builtin, normal((m, k), dtype, 1), normal((k, n), dtype, 2), c, out=c, beta=-1)
+
+
+def test_more_batch_axes_than_the_usual_kernels_have(queue):
+    a, b = normal((2, 3, 2, 3, 2, 5, 4), seed=1), normal((2, 3, 2, 3, 2, 4, 6), seed=2)
+    check_gemm(queue, "builtin", a.transpose(4, 3, 2, 1, 0, 5, 6), b)
+
+
+def test_a_result_too_large_for_one_call_is_cut(queue, monkeypatch):
+    monkeypatch.setattr(builtin_gemm, "MAX_RESULTS", 300 * 300)
+    check_awkward(cl.CommandQueue(queue.context), "builtin", "float32", 530, 290, 9)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "complex64"])
+def test_panels_under_a_small_working_space(device_like, monkeypatch, dtype):
+    monkeypatch.setattr(hopper, "fastest", lambda tilings, product, traits: tilings[-1])
+    check_awkward(device_like(scratch_limit=2 << 20), "builtin", dtype, 300, 270, 1100)
+
+
+@pytest.mark.parametrize(("group_size", "dtype"), [(64, "float32"), (64, "complex128"), (1, "float32")])
+def test_a_small_device(device_like, group_size, dtype):
+    small = device_like(max_group_size=group_size, local_bytes=16 << 10, is_cpu=False, compute_units=4)
+    check_awkward(small, "builtin-portable", dtype, 67, 70, 21)
+    check_awkward(small, "builtin-portable", dtype, 2, 3, 3001)
+
+
+@pytest.mark.parametrize(("vector_bytes", "dtype"), [(4, "complex128"), (16, "float32"), (64, "complex64")])
+def test_cpus_of_other_vector_widths(device_like, vector_bytes, dtype):
+    other = device_like(is_cpu=True, nvidia_capability=None, vector_bytes=vector_bytes, compute_units=5)
+    check_awkward(other, "builtin-cpu", dtype, 67, 70, 300)
+    check_gemm(other, "builtin-cpu", normal((53, 300), dtype, 1), normal((300, 71), dtype, 2))
+
+
+@pytest.mark.parametrize("backend", ["builtin", "builtin-portable"])
+def test_host_memory_that_is_aligned_only_to_a_real_part(queue, backend):
+    def over_host_memory(seed):
+        reals = normal(2 * 40 * 40 + 3, np.float64, seed)
+        first = 1 if reals.ctypes.data % 16 == 0 else 2
+        values = reals[first : first + 2 * 40 * 40].view(np.complex128).reshape(40, 40)
+        buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR, hostbuf=values)
+        return values.copy(), Array(queue, values.shape, values.dtype, data=buffer)
+
+    hosts, (a, b, c) = zip(*map(over_host_memory, range(3)), strict=True)
+    assert_gemm(clmath.gemm(a, b, c, out=c, backend=backend).get(), *hosts)
+
+
+@pytest.mark.parametrize("backend", ["builtin", "builtin-portable"])
+@pytest.mark.parametrize("k", [2, 24])
+def test_more_than_2_to_the_31_elements(queue, backend, k):
+    m, n = 66000, 33000
+    if not queue.device.type & cl.device_type.GPU or queue.device.max_mem_alloc_size < 4 * m * n:
+        pytest.skip("needs a GPU with tens of gigabytes")
+    a, b = normal((m, k), np.float16, 1), normal((k, n), np.float16, 2)
+    large = clmath.gemm(to_device(queue, a), to_device(queue, b), backend=backend)
+    rows = [0, 32768, 65100, m - 1]
+    assert_gemm(np.array([large[row].get() for row in rows]), a[rows], b)
+
+    thin = normal((n, k), np.float16, 3) / 256
+    result = clmath.gemm(large, to_device(queue, thin), backend=backend).get()
+    assert_gemm(result[rows], np.array([large[row].get() for row in rows]), thin)

@@ -1,0 +1,103 @@
+"""What plans promise on any device, the one at hand or not, and how a fast path gives way."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyopencl as cl
+import pytest
+
+import clmath
+from clmath import _device
+from clmath._backends import builtin_gemm
+from clmath._kernels import render
+from clmath._kernels.call import Scratch, Traits
+from clmath._kernels.gemm import cpu, hopper, mma, portable
+from clmath._lifetime import state_of
+from clmath._problem.gemm import GemmProblem
+from clmath._problem.view import Slot, View
+
+from support import normal
+from twins import assert_gemm
+
+H100 = Traits(False, 132, 1024, 48 << 10, 4, 50 << 20, True, 20 << 30, 1 << 30, (9, 0))
+SERVER = Traits(True, 16, 4096, 2 << 20, 64, 100 << 20, True, 32 << 30, 1 << 30)
+TYPES = ["float16", "float32", "float64", "complex64", "complex128"]
+TARGETS = [
+    pytest.param(module.choose, traits, dtype, id=f"{module.__name__.split('.')[-1]}-{dtype}")
+    for module, traits in [(hopper, H100), (mma, H100), (portable, H100), (cpu, SERVER)]
+    for dtype in (["float16"] if module is mma else TYPES)
+]
+
+
+def dense(dtype, m, n, k, batch=()):
+    shapes = {Slot.A: (m, k), Slot.B: (k, n), Slot.OUT: (m, n)}
+    a, b, out = (View.dense(slot, np.dtype(dtype), (*batch, *shape)) for slot, shape in shapes.items())
+    return GemmProblem(np.dtype(dtype), a, b, None, out)
+
+
+@pytest.mark.parametrize(("choose", "traits", "dtype"), TARGETS)
+def test_the_working_space_stays_under_its_limit(choose, traits, dtype):
+    shapes = [
+        (32769,) * 3,
+        (4096, 4096, 262145),
+        (64, 64, 1 << 27),
+        (1 << 24, 300, 300),
+        (600, 600, 600, (4000,)),
+    ]
+    for shape in shapes:
+        scratch = Scratch()
+        calls = builtin_gemm.plan(choose, dense(dtype, *shape), traits, scratch)
+        assert scratch.nbytes <= traits.scratch_limit
+        views = [
+            x for call in calls for x in call.arguments if isinstance(x, View) and x.slot == Slot.SCRATCH
+        ]
+        assert all(view.shift < scratch.nbytes for view in views)
+
+
+@pytest.mark.parametrize(("choose", "traits", "dtype"), TARGETS)
+def test_many_shapes_share_few_kernels(choose, traits, dtype):
+    shapes = np.exp(np.random.default_rng(0).uniform(0, 9, (200, 3))).astype(int).tolist()
+    plans = [builtin_gemm.plan(choose, dense(dtype, *shape), traits, Scratch()) for shape in shapes]
+    sources = {call.source for calls in plans for call in calls}
+    assert len(sources) <= (5 if traits.is_cpu else 30)
+    assert all("__kernel" in render.render(source) for source in sources)
+
+
+@pytest.fixture
+def fresh(queue):
+    """A queue on a context of its own, of which nothing is remembered."""
+    return lambda: cl.CommandQueue(cl.Context([queue.device]))
+
+
+def assert_gives_way(queue, backend, reason):
+    a = normal((40, 40))
+    assert_gemm(clmath.gemm(a, a, queue=queue), a, a)
+    (passed_over,) = [candidate for candidate in builtin_gemm.BACKENDS if candidate.name == backend]
+    assert reason in passed_over.refusal(dense("float32", 50, 50, 50), state_of(queue).device)
+    with pytest.raises(clmath.BackendError, match=reason):
+        clmath.gemm(a, a, queue=queue, backend=backend)
+
+
+@pytest.mark.parametrize(("damage", "reason"), [(" - 1", "wrong answer"), (" no such code", "did not build")])
+def test_a_fast_path_that_fails_gives_way(queue, fresh, monkeypatch, damage, reason):
+    line = "tile.depth = p->inner.length"
+    traits, real = _device.traits_of(queue.device), _device.text_of
+    backend = "builtin-cpu" if hopper.absence(traits) else "builtin-hopper"
+    monkeypatch.setattr(_device, "traits_of", lambda device: replace(traits, is_cpu=backend == "builtin-cpu"))
+    monkeypatch.setattr(
+        _device,
+        "text_of",
+        lambda source: real(source).replace(line, line if "portable" in source.template else line + damage),
+    )
+    assert_gives_way(fresh(), backend, reason)
+
+
+def test_the_first_check_does_not_wait_for_the_users_queue(fresh):
+    queue = fresh()
+    host = normal((40, 40))
+    a = cl.array.to_device(queue, host)
+    gate = cl.UserEvent(queue.context)
+    cl.enqueue_barrier(queue, wait_for=[gate])
+    result = clmath.gemm(a, a)
+    gate.set_status(cl.command_execution_status.COMPLETE)
+    assert_gemm(result.get(), host, host)
