@@ -42,6 +42,11 @@ def call_with_transfers(
     if isinstance(out, np.ndarray) and not out.flags.writeable:
         raise ValueError("out is read-only; give a writeable array")
     hosts = {name: _as_numpy(name, x) for name, x in operands.items() if not isinstance(x, Array)}
+    numbers = {name: x for name, x in operands.items() if type(x) in (bool, int, float, complex)}
+    types = [array.dtype for name, array in (operands | hosts).items() if name not in numbers]
+    hosts |= {
+        name: np.asarray(x, np.result_type(x, *types)) for name, x in numbers.items()
+    }  # as numpy promotes
     validate(**(operands | hosts), out=out)
 
     queue = queue_for({**operands, "out": out}, queue)

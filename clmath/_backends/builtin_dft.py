@@ -12,7 +12,7 @@ from clmath._problem.dft import DftProblem
 # does not allow it, the build fails and the portable backend takes over.
 _HOPPER_LOCAL_BYTES = 224 << 10
 # What stays in its 50 MB L2 cache from one pass to the next, while other data streams through.
-_HOPPER_CACHED_BYTES = 18 << 20
+_HOPPER_CACHED_BYTES = 9 << 20
 
 
 def plan_cpu(problem: DftProblem, traits: Traits, scratch: Scratch) -> list[KernelCall]:

@@ -68,7 +68,7 @@ def plan(problem, traits, scratch):
     launches.append(builtin_dft.plan_portable(problem, traits, scratch, cached_bytes=1 << 14))
     return launches[-1]
 
-fusion._LEAST_PART_TILES = 3
+fusion._LEAST_PART_TILES, fusion._LEAD_BYTES = 3, 4000
 builtin_dft.BACKENDS[-1]._plan = plan
 queue = queue_like(**TINY | {"scratch_limit": 1 << 20, "compute_units": 1})
 for shape, dtype, options in [

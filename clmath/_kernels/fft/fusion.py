@@ -11,11 +11,15 @@ from math import prod
 from typing import NamedTuple
 
 from clmath._kernels.call import ceil_div
+from clmath._kernels.fft.lengths import largest_prime
 from clmath._kernels.fft.passes import Pass
 
 _MOST_PASSES = 4
+_SMALL_PRIME = 13
 # A part is at least this many tiles, so that few of them are partly empty.
-_LEAST_PART_TILES = 32
+_LEAST_PART_TILES = 16
+# How far the first pass is ahead of the last. With less, tiles wait; with more, their input leaves the cache.
+_LEAD_BYTES = 7 << 20
 
 
 class Share(NamedTuple):
@@ -34,33 +38,46 @@ class Schedule(NamedTuple):
     lag: int
 
     @property
-    def groups(self) -> int:
-        steps = self.parts + self.lag * (len(self.shares) - 1)
-        return steps * sum(share.part_tiles for share in self.shares)
+    def rounds(self) -> int:
+        """How many tickets a work-group draws, one after the other.
+
+        In a single part, groups that only waited would crowd the working ones onto a few compute units.
+        """
+        return len(self.shares) if self.parts == 1 else 1
+
+    @property
+    def tickets(self) -> int:
+        tiles = [share.part_tiles for share in self.shares]
+        steps = self.parts + self.lag * (len(tiles) - 1)
+        return max(tiles) * self.rounds if self.parts == 1 else steps * sum(tiles)
 
 
 def joined(passes: Sequence[Pass], cache_bytes: int) -> list[list[Pass]]:
-    """Runs of passes whose data falls into independent slabs of at most `cache_bytes`."""
+    """Runs of passes whose data is at most `cache_bytes`, or falls into independent slabs that are."""
+
+    def gains(run: list[Pass]) -> bool:
+        lengths = [n for one in run for n in (one.core, *(axis.length for axis in one.more_axes))]
+        # A large butterfly's registers would slow the other passes by more than the cache speeds them.
+        slabs = _slabs(run) if max(map(largest_prime, lengths)) <= _SMALL_PRIME else 1
+        return len(run) <= _MOST_PASSES and _nbytes(run) <= cache_bytes * slabs
+
     runs: list[list[Pass]] = []
     for one in passes:
-        run = [*runs[-1], one] if runs else []
-        nbytes = max((each.source.view.size * each.dtype.itemsize for each in run[1:]), default=0)
-        if 1 < len(run) <= _MOST_PASSES and nbytes <= cache_bytes * _slabs(run):
-            runs[-1] = run
+        if runs and gains([*runs[-1], one]):
+            runs[-1].append(one)
         else:
             runs.append([one])
     return runs
 
 
-def schedule(run: Sequence[Pass], tile_lines: Sequence[int], resident_groups: int) -> Schedule:
+def schedule(run: Sequence[Pass], tile_lines: Sequence[int]) -> Schedule:
     def cut(part_slabs: int) -> Schedule:
         part_lines = [one.line_count // slabs * part_slabs for one in run]
         shares = tuple(
             Share(one.line_count, lines, ceil_div(lines, in_tile))
             for one, lines, in_tile in zip(run, part_lines, tile_lines, strict=True)
         )
-        # By the time that a tile starts, the groups that it waits for should have ended.
-        lag = ceil_div(resident_groups, sum(share.part_tiles for share in shares))
+        lag = ceil_div(_LEAD_BYTES * slabs, _nbytes(run) * part_slabs * max(len(run) - 1, 1))
         return Schedule(shares, ceil_div(slabs, part_slabs), lag if part_slabs < slabs else 0)
 
     slabs = _slabs(run)
@@ -68,6 +85,11 @@ def schedule(run: Sequence[Pass], tile_lines: Sequence[int], resident_groups: in
     fewest_tiles = min(share.part_tiles for share in whole.shares)
     staggered = cut(min(ceil_div(_LEAST_PART_TILES * slabs, fewest_tiles), slabs))
     return staggered if len(run) > 1 and staggered.parts > 2 * staggered.lag else whole
+
+
+def _nbytes(run: Sequence[Pass]) -> int:
+    """Of the data that one pass hands to the next."""
+    return max(one.target.view.size * one.target.view.dtype.itemsize for one in run[:-1] or run)
 
 
 def _slabs(run: Sequence[Pass]) -> int:

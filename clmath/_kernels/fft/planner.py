@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from math import prod
 
-from clmath._kernels.call import Scratch, ceil_div
+from clmath._kernels.call import Scratch, ceil_div, round_up
 from clmath._kernels.fft.axis import Axis
 from clmath._kernels.fft.lengths import bluestein_length
 from clmath._kernels.fft.limits import Limits
@@ -14,6 +14,7 @@ from clmath._problem.view import View
 
 # A shorter line is done before a second launch would start.
 _WORTH_SPLITTING = 4096
+_SECTOR_POINTS = 4
 
 
 class Planner:
@@ -21,66 +22,79 @@ class Planner:
 
     def __init__(self, problem: DftProblem, limits: Limits, scratch: Scratch) -> None:
         self._problem = problem
+        self._lengths = dict(zip(problem.axes, problem.lengths, strict=True))
         self._limits = limits
         self._scratch = scratch
 
     def passes(self) -> list[Pass]:
         problem, free = self._problem, self._scratch.nbytes
-        if problem.kind is not Kind.TO_REAL or len(problem.axes) == 1:
-            return self._all_axes(problem.x, problem.out, problem.out, free)
-        # The complex axes come first. Their result is larger than `out`, and must not replace `x`.
-        halved = problem.axes[-1]
-        spectrum = problem.out.part(halved, 0, problem.x.shape[halved])
-        batch = set(range(len(spectrum.shape))) - set(problem.axes)
+        x, out, halved = problem.x, problem.out, problem.axes[-1]
+        # An axis of length 1 needs no pass, unless nothing else would move the data.
+        order = [index for index in problem.axes if self._lengths[index] > 1] or [halved]
+        order.sort(key=lambda index: abs(x.strides[index]))
+        if problem.kind is Kind.COMPLEX:
+            return self._axes(x, out, order, Kind.COMPLEX, free, problem.scale)
+        order = [index for index in order if index != halved]
+        if problem.kind is Kind.FROM_REAL:
+            return self._axes(x, out, [halved, *order], Kind.FROM_REAL, free, problem.scale)
+
+        last = [halved, *self._block(self._axis(x, out, halved, Kind.TO_REAL), order)]
+        first = [index for index in order if index not in last]
+        if not first:
+            return self._axes(x, out, last, Kind.TO_REAL, free, problem.scale)
+        # The spectrum that the first axes leave is larger than `out`, and must not replace `x`.
+        # Long rows are padded, since columns are written much faster when they fill whole sectors.
+        row = x.shape[halved]
+        spectrum = out.part(halved, 0, round_up(row, _SECTOR_POINTS) if row > 16 * _SECTOR_POINTS else row)
+        batch = [index for index in range(len(out.shape)) if index not in first + last]
         passes = []
-        for x, out, part in self._cut(
-            [problem.x, problem.out, spectrum], batch, self._limits.scratch_bytes // 2
-        ):
+        for source, target, part in self._cut([x, out, spectrum], batch, self._limits.scratch_bytes // 2):
             work, end = self._work_like(part, free)
-            passes += self._all_axes(x, work, out, end)
+            work = work.part(halved, 0, row)
+            passes += self._axes(source, work, first, Kind.COMPLEX, end, 1.0)
+            if len(last) > 1:
+                passes.append(
+                    replace(
+                        self._axis(work, target, halved, Kind.TO_REAL).block(last[1:]), scale=problem.scale
+                    )
+                )
+            else:
+                passes += self._axes(work, target, last, Kind.TO_REAL, end, problem.scale)
         return passes
 
-    def _all_axes(self, x: View, work: View, out: View, free: int) -> list[Pass]:
-        """The first axis goes from `x` to `work`, and the others stay there; a real result goes to `out`."""
+    def _axis(self, source: View, target: View, index: int, kind: Kind) -> Axis:
         problem = self._problem
-        lengths = dict(zip(problem.axes, problem.lengths, strict=True))
-        halved = [] if problem.kind is Kind.COMPLEX else [problem.axes[-1]]
-        order = sorted(set(problem.axes) - set(halved), key=lambda index: (abs(x.strides[index]), index))
-        # An axis of length 1 needs no pass, unless nothing else would move the data.
-        order = [index for index in order if lengths[index] > 1] or ([] if halved else order[:1])
-        order = halved + order if problem.kind is Kind.FROM_REAL else order + halved
+        return Axis(
+            source, target, index, self._lengths[index], kind, problem.sign > 0, problem.dtype, self._limits
+        )
 
+    def _axes(
+        self, source: View, out: View, order: list[int], kind: Kind, free: int, scale: float
+    ) -> list[Pass]:
+        """The first axis, which is of this `kind`, goes from `source` to `out`. The others stay there."""
         passes: list[Pass] = []
-        source = x
         while order:
-            index = order.pop(0)
-            kind = problem.kind if index in halved else Kind.COMPLEX
-            target = out if kind is Kind.TO_REAL else work
+            index, *order = order
+            target = out
             for other in order:  # Padding is not written before its own axis is transformed.
                 target = target.part(other, 0, source.shape[other])
-            axis = Axis(
-                source, target, index, lengths[index], kind, problem.sign > 0, problem.dtype, self._limits
-            )
-            block = self._block(axis, [(other, lengths[other]) for other in order if other not in halved])
+            axis = self._axis(source, target, index, kind)
+            block = self._block(axis, order)
             order = order[len(block) :]
             for *first, last in [[axis.block(block)]] if block else self._parts(axis, free):
-                passes += [*first, last if order else replace(last, scale=problem.scale)]
-            source = target
+                passes += [*first, last if order else replace(last, scale=scale)]
+            source, kind = target, Kind.COMPLEX
         return passes
 
-    def _block(self, axis: Axis, later: Sequence[tuple[int, int]]) -> list[int]:
-        """The leading ones of the `later` axes, given with their lengths, that fit in `axis`'s pass."""
+    def _block(self, axis: Axis, later: Sequence[int]) -> list[int]:
+        """The leading ones of the `later` axes that fit in one pass with `axis`."""
         limits = self._limits
         block: list[int] = []
-        if axis.kind is not Kind.COMPLEX or limits.core(axis.length) != axis.length:
-            return block
-        for index, length in later:
-            if not axis.source.shape[index] == length == limits.core(length):
-                break
-            joined = axis.block([*block, index])
-            if joined.tile_points > limits.block_points or not limits.fits(
-                joined.tile_points, False, joined.has_columns
-            ):
+        for index in later:
+            length, joined = self._lengths[index], axis.block([*block, index])
+            is_plain = not joined.is_bluestein and axis.source.shape[index] == length == limits.core(length)
+            most = min(limits.block_points, limits.column_points if joined.has_columns else limits.row_points)
+            if not is_plain or joined.tile_points > most:
                 break
             block.append(index)
         return block

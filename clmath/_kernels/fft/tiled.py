@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clmath._kernels.call import Argument, Counters, KernelCall, Source, Traits, round_up
+from clmath._kernels.call import Argument, Counters, KernelCall, Source, Traits, ceil_div, round_up
 from clmath._kernels.fft import fusion, steps
 from clmath._kernels.fft.lengths import radices
 from clmath._kernels.fft.limits import Limits
@@ -22,12 +22,10 @@ _SECTOR_BYTES = 32  # the least that a memory access moves
 _BURST_BYTES = 128  # and the most
 _RESERVED_LOCAL_BYTES = 256  # some drivers keep a little for themselves
 _SMALL_TILE_BYTES = 16 << 10  # short lines are gathered into tiles of this size
-_GROUPS_PER_UNIT = 2
 _REGISTER_BYTES = 256 << 10  # of a compute unit
 _ITEM_STEP = 32
 _LARGEST_COMPOSITE = 16  # a larger radix saves a stage, but its registers cost as much
 _LARGEST_PRIME = 31  # a larger butterfly takes seconds to compile
-_LAG = 1.0
 
 
 class _Compiled(NamedTuple):
@@ -75,10 +73,7 @@ def call(run: Sequence[Pass], traits: Traits) -> KernelCall:
     )
     tiles = [each.tile for each in compiled]
     group_size = _group_size(tiles, dtype, traits)
-    resident = min(_capacity(traits, dtype) // max(tile.size for tile in tiles), 1536 // group_size)
-    schedule = fusion.schedule(
-        run, [each.lines for each in compiled], int(_LAG * resident * traits.compute_units)
-    )
+    schedule = fusion.schedule(run, [each.lines for each in compiled])
 
     reach = max(
         max(one.line_count, *map(abs, side.view.span)) for one in run for side in (one.source, one.target)
@@ -89,14 +84,15 @@ def call(run: Sequence[Pass], traits: Traits) -> KernelCall:
         **steps.variables(dtype, used_radices, 1, "int" if reach < 1 << 30 else "long"),
         passes=compiled,
         group_size=group_size,
+        rounds=schedule.rounds,
         is_nvidia=traits.nvidia_capability is not None,
     )
     arguments: list[Argument] = [argument for one in run for argument in steps.arguments(one, _stages(one))]
     arguments.append(
-        np.array([*np.ravel(schedule.shares), schedule.parts, schedule.lag, schedule.groups], np.int64)
+        np.array([*np.ravel(schedule.shares), schedule.parts, schedule.lag, schedule.tickets], np.int64)
     )
     arguments.append(Counters(1 + schedule.parts * (len(run) - 1)) if len(run) > 1 else None)
-    return KernelCall(source, "fft_passes", (schedule.groups,), (group_size,), arguments)
+    return KernelCall(source, "fft_passes", (schedule.tickets // schedule.rounds,), (group_size,), arguments)
 
 
 def _compile(one: Pass, lines: int, traits: Traits) -> _Compiled:
@@ -145,13 +141,14 @@ def _stages(one: Pass) -> tuple[tuple[int, ...], ...]:
 
 def _lines_per_tile(one: Pass, traits: Traits) -> int:
     itemsize = one.dtype.itemsize
-    least, wanted = 1, _SMALL_TILE_BYTES // (one.tile_points * itemsize)
+    most = _capacity(traits, one.dtype) // one.tile_points
+    least, wanted, groups = 1, _SMALL_TILE_BYTES // (one.tile_points * itemsize), 2 * traits.compute_units
     if one.has_columns:
-        least, wanted = _SECTOR_BYTES // itemsize, max(wanted, _BURST_BYTES // itemsize)
-    wanted = min(wanted, one.line_count // (_GROUPS_PER_UNIT * traits.compute_units))
-    return _power_of_two(
-        min(max(wanted, least), _capacity(traits, one.dtype) // one.tile_points, one.line_count)
-    )
+        least, groups = _SECTOR_BYTES // itemsize, ceil_div(3 * traits.compute_units, 4)
+        burst = _BURST_BYTES // itemsize
+        # A convolution has so much arithmetic that a second tile to overlap with is worth half a burst.
+        wanted = max(wanted, burst // 2 if one.filter and most < 2 * burst else burst)
+    return _power_of_two(min(max(min(wanted, one.line_count // groups), least), most, one.line_count))
 
 
 def _gaps(one: Pass, side: Side) -> AxisGaps:
@@ -171,7 +168,10 @@ def _has_aligned_pairs(one: Pass, side: Side) -> bool:
     """Whether a packed real line can be moved as complex numbers."""
     is_plain = one.is_packed and side.view.dtype == real_type(one.dtype) and side.stride == side.step == 1
     is_real_side = (side is one.source) == (one.kind is Kind.FROM_REAL)
-    is_even = all(count % 2 == 0 for count in (side.limit, *(one.line_gap(side, dim) for dim in one.dims)))
+    is_even = all(
+        count % 2 == 0
+        for count in (side.limit, *(one.line_gap(side, dim) for dim in one.dims + one.more_axes))
+    )
     return is_plain and is_real_side and is_even and side.view.alignment % one.dtype.itemsize == 0
 
 
