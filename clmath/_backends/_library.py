@@ -11,6 +11,8 @@ from clmath.errors import LibraryNotFoundError
 
 # The libraries index with 32-bit integers, some of them signed, and cut larger ones without a word.
 MAX_ELEMENTS = 2**31 - 1
+# Fixed in many kernels of clBLAS and clFFT.
+GROUP_SIZE = 256
 
 
 def absence(name: str) -> str | None:

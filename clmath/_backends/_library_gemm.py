@@ -9,6 +9,7 @@ import numpy as np
 import pyopencl as cl
 
 from clmath._backends._library import MAX_ELEMENTS, LibraryLaunch
+from clmath._device import Device
 from clmath._kernels.call import Factor, KernelCall, round_up
 from clmath._kernels.copy import copy
 from clmath._launch import Launch, Site
@@ -63,10 +64,14 @@ class _Matrices(NamedTuple):
     leading: int
 
 
-def library_gemm(problem: GemmProblem, site: Site, multiply: Multiply, demands: Demands) -> list[Launch]:
+def library_gemm(
+    name: str, problem: GemmProblem, site: Site, multiply: Multiply, demands: Demands
+) -> list[Launch]:
+    dtype = np.promote_types(problem.dtype, np.float32)
+    _rehearse(name, dtype, site.device, multiply)
     if _leading(problem.out) is None and _leading(problem.out.mT) is not None:
         problem = _transposed(problem)
-    fitter = _Fitter(site, np.promote_types(problem.dtype, np.float32))
+    fitter = _Fitter(site, dtype)
     a = fitter.factor(problem.a, problem.conjugate_a, demands.multiple, demands.transposed_a)
     b = fitter.factor(problem.b, problem.conjugate_b, demands.multiple, True)
     c = fitter.as_it_is(problem.out, "N") or fitter.in_scratch(problem.out.shape)
@@ -74,6 +79,17 @@ def library_gemm(problem: GemmProblem, site: Site, multiply: Multiply, demands: 
         fitter.copies.append(copy(site.traits, problem.c, c.view))
     launch = _GemmLaunch(problem, site, multiply, fitter.copies, (a, b, c))
     return [launch, *site.bind([] if c.view == problem.out else [copy(site.traits, c.view, problem.out)])]
+
+
+def _rehearse(name: str, dtype: np.dtype, device: Device, multiply: Multiply) -> None:
+    """A library compiles on its first call. Failing in this one writes nothing, and allows a fallback."""
+    if (name, dtype) not in device.notes:
+        queue = cl.CommandQueue(device.context, device.cl_device)
+        flags, zeros = cl.mem_flags.COPY_HOST_PTR, np.zeros((2, 2), dtype)
+        a, b, c = (Stack(cl.Buffer(device.context, flags, hostbuf=zeros), 0, 2, 0) for _ in range(3))
+        multiply(queue, Products("NN", (2, 2, 2), 1, 0, a, b, c, 1))
+        queue.finish()
+        device.notes[name, dtype] = True
 
 
 def _transposed(problem: GemmProblem) -> GemmProblem:

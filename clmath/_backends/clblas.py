@@ -2,13 +2,11 @@
 
 import pyopencl as cl
 
-from clmath._backends._library import absence, is_in_order, lacking, leased
+from clmath._backends._library import GROUP_SIZE, absence, is_in_order, lacking, leased
 from clmath._backends._library_gemm import LETTERS, Demands, Products, library_gemm
 from clmath._device import Device
 from clmath._launch import Launch, Site
 from clmath._problem.gemm import GemmProblem
-
-_GROUP_SIZE = 256
 
 
 class ClBlasBackend:
@@ -16,8 +14,8 @@ class ClBlasBackend:
 
     def absence(self, device: Device) -> str | None:
         reason, limit = absence(self.name), device.traits.max_group_size
-        if not reason and limit < _GROUP_SIZE:
-            return f"clBLAS needs {_GROUP_SIZE} work-items in a group, and the device takes {limit}"
+        if not reason and limit < GROUP_SIZE:
+            return f"clBLAS needs {GROUP_SIZE} work-items in a group, and the device takes {limit}"
         return reason
 
     def refusal(self, problem: GemmProblem, device: Device) -> str | None:
@@ -41,4 +39,4 @@ class ClBlasBackend:
             # For a transposed a it may split the sum over several kernels, and does not order them.
             transposed_a=is_in_order(site.queue),
         )
-        return library_gemm(problem, site, multiply, demands)
+        return library_gemm(self.name, problem, site, multiply, demands)

@@ -46,7 +46,7 @@ class ClBlastBackend:
                 for i in range(length):
                     gemm(*head, *a.matrix(i), *b.matrix(i), beta, *c.matrix(i), queue, None)
 
-        return library_gemm(problem, site, multiply, Demands())
+        return library_gemm(self.name, problem, site, multiply, Demands())
 
 
 def _suits_batched_call(products: Products) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 import pyopencl as cl
 
 from clmath import native
-from clmath._backends._library import MAX_ELEMENTS, LibraryLaunch, absence, lacking, leased
+from clmath._backends._library import GROUP_SIZE, MAX_ELEMENTS, LibraryLaunch, absence, lacking, leased
 from clmath._device import Device
 from clmath._kernels.copy import copy
 from clmath._launch import Launch, Site
@@ -44,7 +44,8 @@ class ClFftBackend:
 
     def prepare(self, problem: DftProblem, site: Site) -> list[Launch]:
         planner = _Planner(problem, site)
-        if _fits_as_it_is(problem, site):
+        # On a smaller device clFFT may fail after its first pass, which must not have touched the operands.
+        if site.traits.max_group_size >= GROUP_SIZE and _fits_as_it_is(problem, site):
             planner.in_the_operands()
         else:
             planner.through_scratch()
@@ -124,10 +125,8 @@ class _Planner:
         """
         axis, length = self._problem.axes[-1], self._problem.lengths[-1]
         count = 2 if length % 2 == 0 and spectrum.shape[axis] > length // 2 else 1
-        real_parts = replace(spectrum, dtype=real_type(spectrum.dtype))
-        self._copy(
-            real_parts.part(axis, 0, count, length // 2), padded.part(axis, 0, count, length // 2), 0.5
-        )
+        source, target = (view.part(axis, 0, count, length // 2) for view in (spectrum, padded))
+        self._copy(replace(source, dtype=real_type(source.dtype)), target, 0.5)
 
     def _copy(self, source: View, target: View, scale: float = 1) -> None:
         self.launches += self._site.bind([copy(self._site.traits, source, target, scale=scale)])

@@ -84,7 +84,7 @@ def run(timeout: float, probe: Callable[..., None], *arguments: Any) -> Outcome:
 def _relay(lines: IO[bytes], messages: SimpleQueue[dict[str, Any] | None]) -> None:
     with lines:
         for line in lines:
-            with suppress(ValueError):  # printed before the probe took the channel for itself
+            if line.startswith(b'{"'):  # others were printed before the probe took the channel for itself
                 messages.put(json.loads(line))
     messages.put(None)
 

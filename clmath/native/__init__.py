@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 __all__ = ["load", "teardown"]
 
-_lock = threading.Lock()
+_lock = threading.RLock()
 _searches: dict[str, Search] = {}
 _opened: dict[tuple[str, int], Library] = {}  # never closed, since a driver may call back into them
 
@@ -49,7 +49,7 @@ def _release_all(at_exit: bool) -> None:
 
 def _abandon_in_child() -> None:
     global _lock
-    _lock = threading.Lock()
+    _lock = threading.RLock()
     for library in _opened.values():
         library.abandon_in_child()
 

@@ -13,7 +13,7 @@ from clmath.native._fft import ClFft
 from clmath.native._find import LIBRARIES, Candidate, candidates, shadow_of
 from clmath.native._library import Library
 from clmath.native._opencl_loader import prefer_pyopencl_loader
-from clmath.native._system import already_open
+from clmath.native._system import already_open, c_locale
 
 _CLASSES: dict[str, type[Library]] = {"clblas": ClBlas, "clfft": ClFft, "clblast": ClBlast}
 
@@ -71,7 +71,8 @@ def search(
     for candidate in candidates(name):
         if announce:
             announce(result, candidate)
-        attempt, result.library = _attempt(name, candidate, opened)
+        with c_locale():  # or the linker's messages may be translated
+            attempt, result.library = _attempt(name, candidate, opened)
         result.attempts.append(attempt)
         if result.library:
             break

@@ -66,7 +66,7 @@ else:
 
     @contextmanager
     def c_locale() -> Iterator[None]:
-        """C code in this thread, and no other, prints numbers with a decimal point."""
+        """C code in this thread, and in no other, writes English and decimal points."""
         before = _libc.uselocale(_plain_locale())
         try:
             yield

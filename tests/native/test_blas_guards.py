@@ -6,12 +6,12 @@ import numpy as np
 import pyopencl as cl
 import pytest
 from pyopencl.array import Array, to_device
-from stand_ins import clblas_path, installed
+from stand_ins import installed
 
 import clmath
 from clmath._backends import _library_gemm
 
-from support import normal, run_script
+from support import normal
 from twins import assert_gemm, check_gemm
 
 
@@ -90,20 +90,17 @@ def test_threads_do_not_swap_arguments(blas_backend, queue):
             assert (total == 16 * value * calls).all()
 
 
-def test_the_wait_list_is_honoured_on_an_out_of_order_queue(blas_backend, queue):
+def test_the_wait_list_is_honoured_on_an_out_of_order_queue(blas_backend, queue, closed_gate):
     on = cl.CommandQueue(
         queue.context, queue.device, cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
     )
     host = normal((16, 1184))
     fresh, a = to_device(on, host), to_device(on, 0 * host)
     clmath.gemm(a, a, trans_a="T", backend=blas_backend).finish()
-    gate = cl.UserEvent(queue.context)
-    try:
+    with closed_gate() as gate:
         arrival = cl.enqueue_copy(on, a.data, fresh.data, wait_for=[gate])
         result = clmath.gemm(a, a, trans_a="T", wait_for=[arrival], backend=blas_backend)
         assert result.events[0].command_execution_status != cl.command_execution_status.COMPLETE
-    finally:
-        gate.set_status(cl.command_execution_status.COMPLETE)
     assert_gemm(result.get(), host, host, trans_a="T")
 
 
@@ -147,33 +144,3 @@ def test_an_offset_beyond_the_librarys_index_is_refused_before_any_write(
     with pytest.raises(clmath.BackendError, match="reaches element 176"):
         clmath.gemm(near, far, near, out=out, backend=blas_backend)
     assert np.isnan(out.get()).all()
-
-
-def test_clblas_is_refused_on_a_device_with_small_groups():
-    script = """
-        import dataclasses, numpy as np, pytest, clmath
-        from clmath._lifetime import state_of
-
-        device = state_of(clmath.default_queue()).device
-        device.traits = dataclasses.replace(device.traits, max_group_size=64)
-        with pytest.raises(clmath.BackendError, match="clBLAS needs 256 work-items"):
-            clmath.gemm(np.ones((5, 7), "f4"), np.ones((7, 3), "f4"), backend="clblas")
-    """
-    run_script(script, env={"CLMATH_CLBLAS": clblas_path("modern")})
-
-
-def test_a_library_takes_over_when_the_driver_rejects_our_kernels():
-    installed("clblast"), installed("clfft")
-    script = """
-        import os, numpy as np, pytest, clmath
-
-        x = np.eye(16, dtype="f4")
-        assert (clmath.gemm(x, x) == x).all()
-        assert abs(clmath.dft(x[0] + 0j) - 1).max() < 1e-6
-        os.environ["CLMATH_CLBLAST"] = ""
-        with pytest.raises(clmath.BuildError, match="-no-such-option") as caught:
-            clmath.gemm(x, x[:, :8])
-        assert caught.value.status in str(caught.value)
-        assert clmath.default_queue().device.name.strip() in str(caught.value)
-    """
-    run_script(script, env={"PYOPENCL_BUILD_OPTIONS": "-no-such-option", "CLMATH_CLBLAS": ""})

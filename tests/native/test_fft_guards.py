@@ -89,15 +89,12 @@ def test_threads_that_first_run_the_same_plan(queue):
 
 
 @pytest.mark.parametrize("properties", [0, OUT_OF_ORDER])
-def test_runs_that_are_in_flight_together_share_no_scratch(queue, properties):
+def test_runs_that_are_in_flight_together_share_no_scratch(queue, properties, closed_gate):
     queues = [cl.CommandQueue(queue.context, queue.device, properties) for _ in range(2)]
     inputs = [normal(8192, "c8", seed) for seed in range(30)]
     on_device = [to_device(queues[i % 2], x) for i, x in enumerate(inputs)]
-    gate = cl.UserEvent(queue.context)
-    try:  # The plans are made behind the gate too, which shows that baking does not wait for the queue.
+    with closed_gate() as gate:  # the plans are baked behind it too
         results = [clmath.dft(x, wait_for=[gate], backend="clfft") for x in on_device]
-    finally:
-        gate.set_status(cl.command_execution_status.COMPLETE)
     assert all(relative_error(y.get(), np.fft.fft(x)) < 1e-6 for x, y in zip(inputs, results, strict=True))
 
 

@@ -17,7 +17,7 @@
 typedef union { float s[2] __attribute__((aligned(8))); float v __attribute__((vector_size(8))); } float2;
 typedef union { double s[2] __attribute__((aligned(16))); struct { double x, y; }; } double2;
 
-#define QUEUES unsigned queue_count, handle *queues, unsigned wait_count, const handle *wait_list, handle *events
+#define QUEUES unsigned queue_count, handle *queues, unsigned wait_count, const handle *waits, handle *events
 enum { NOT_INITIALIZED = -1023, LAYOUT = 101, TRANSPOSE = 111 };
 
 int is_set_up, teardowns;
@@ -35,8 +35,9 @@ int NAME(GetVersion)(unsigned *major, unsigned *minor, unsigned *patch) {
     int WITH_OFFSETS(X##gemm)(int order, int op_a, int op_b, size_t m, size_t n, size_t k, T alpha, \
                               handle a, size_t a_at, size_t lda, handle b, size_t b_at, size_t ldb, \
                               T beta, handle c, size_t c_at, size_t ldc, QUEUES) { \
-        int (*gemm)(int, int, int, size_t, size_t, size_t, T, handle, size_t, size_t, handle, size_t, size_t, \
-                    T, handle, size_t, size_t, handle *, handle *) = real("CLBlast" #X "gemm"); \
+        int (*gemm)(int, int, int, size_t, size_t, size_t, T, handle, size_t, size_t, \
+                    handle, size_t, size_t, T, handle, size_t, size_t, handle *, handle *) = \
+            real("CLBlast" #X "gemm"); \
         if (k == 0 || callers++) raise(SIGSEGV); \
         habits; \
         int status = gemm(LAYOUT + order, TRANSPOSE + op_a, TRANSPOSE + op_b, m, n, k, alpha, \
@@ -55,7 +56,8 @@ GEMM(Z, double2, )
                       handle y, size_t y_at, int y_step, QUEUES) { \
         int (*axpy)(size_t, T, handle, size_t, size_t, handle, size_t, size_t, handle *, handle *) = \
             real("CLBlast" #X "axpy"); \
-        return is_set_up ? axpy(n, alpha, x, x_at, x_step, y, y_at, y_step, queues, events) : NOT_INITIALIZED; \
+        if (!is_set_up) return NOT_INITIALIZED; \
+        return axpy(n, alpha, x, x_at, x_step, y, y_at, y_step, queues, events); \
     }
 
 AXPY(S, float)
