@@ -1,6 +1,7 @@
 """Installs clmath into .venv, with a CPU driver if there is no OpenCL device, and runs the example."""
 
 import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -26,6 +27,10 @@ def main():
     install(".")
     if python("-I", "-c", "import clmath; clmath.default_queue()", capture_output=True):
         print("No OpenCL device was found, so the example runs on a CPU driver.")
+        if sys.platform == "linux" and not shutil.which("ld"):
+            sys.exit(
+                "That driver needs the linker ld. Install your system's package binutils, and try again."
+            )
         install(".[cpu]")
     return python(ROOT / "examples" / "quickstart.py")
 

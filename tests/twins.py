@@ -86,7 +86,7 @@ def _op(x, op):
 
 
 def assert_gemm(result, a, b, c=None, *, alpha=1, beta=1, trans_a="N", trans_b="N"):
-    """Each element is as close as plain arithmetic gets, measured against the size of its own terms."""
+    """Each element is within plain summation's worst case, measured against the size of its own terms."""
     dtype = np.result_type(a, b, *([] if c is None else [c, beta]), alpha)
     a, b = (_op(wide(x).conj() if op == "C" else wide(x), op) for x, op in [(a, trans_a), (b, trans_b)])
     expected, terms = alpha * (a @ b), abs(alpha) * (abs(a) @ abs(b))
@@ -94,7 +94,7 @@ def assert_gemm(result, a, b, c=None, *, alpha=1, beta=1, trans_a="N", trans_b="
         added = beta * wide(c) if beta else np.zeros(c.shape)
         expected, terms = expected + added, terms + abs(added)
     assert result.shape == np.shape(expected)
-    summing = np.finfo(np.promote_types(dtype, np.float32)).eps * (4 + a.shape[-1] ** 0.5)
+    summing = np.finfo(np.promote_types(dtype, np.float32)).eps * (4 + a.shape[-1] / 2)
     stored = max(np.finfo(dtype), np.finfo(result.dtype), key=lambda info: info.eps)
     bound = (summing + 2 * float(stored.eps)) * terms + float(stored.tiny)
     np.testing.assert_array_less(abs(wide(result) - expected), bound)
