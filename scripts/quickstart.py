@@ -27,10 +27,8 @@ def main():
     install(".")
     if python("-I", "-c", "import clmath; clmath.default_queue()", capture_output=True):
         print("No OpenCL device was found, so the example runs on a CPU driver.")
-        if sys.platform == "linux" and not shutil.which("ld"):
-            sys.exit(
-                "That driver needs the linker ld. Install your system's package binutils, and try again."
-            )
+        if sys.platform == "linux" and not shutil.which("gcc"):  # or the driver ends the process
+            sys.exit("That driver links its kernels with gcc's files. On Debian: apt install gcc libc6-dev")
         install(".[cpu]")
     return python(ROOT / "examples" / "quickstart.py")
 
