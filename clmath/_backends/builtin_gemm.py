@@ -35,7 +35,7 @@ def plan(choose: Chooser, problem: GemmProblem, traits: Traits, scratch: Scratch
 
 
 class FastBackend(BuiltinBackend[GemmProblem]):
-    """Checks each of its own kernels before the first use, and remembers a failure for the device and type."""
+    """Checks its kernels before their first use, and remembers a failure for the device and the type."""
 
     def __init__(
         self,
@@ -79,7 +79,7 @@ def _sample_like(product: Product) -> Product:
 
 
 def _check(method: Method, sample: Product, device: Device) -> None:
-    """Runs `sample` on small integers, whose product is exact. A queue of its own waits for no user's work."""
+    """Runs `sample` on small integers, whose product is exact. Its own queue waits for no other work."""
     site = Site(device, cl.CommandQueue(device.context, device.cl_device))
     # On one compute unit nothing is split, which would compile a kernel that may never be needed.
     launches = site.bind(method.plan(sample, replace(device.traits, compute_units=1), site.scratch))

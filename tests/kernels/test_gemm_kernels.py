@@ -1,19 +1,17 @@
 """Each kernel at its edges, whether or not the rules would choose it for so small a product."""
 
-from dataclasses import replace
-
 import numpy as np
 import pyopencl as cl
 import pytest
 from pyopencl.array import Array, to_device
 
 import clmath
-from clmath import _device
 from clmath._backends import builtin_gemm
 from clmath._kernels.gemm import hopper, mma, portable
 from clmath._kernels.gemm.tiling import Tiling
 from clmath._lifetime import state_of
 
+from pretend import queue_like
 from support import normal
 from twins import assert_gemm, check_gemm
 
@@ -37,18 +35,6 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize(["tiled", "dtype"], [pair for pair in pairs if pair[0] in PLANNERS])
     elif "builtin" in metafunc.fixturenames:
         metafunc.parametrize(["builtin", "dtype"], pairs)
-
-
-@pytest.fixture
-def device_like(queue, monkeypatch):
-    """Makes a queue on which the default device seems to have other traits."""
-
-    def make(**changes):
-        real = _device.traits_of(queue.device)
-        monkeypatch.setattr(_device, "traits_of", lambda device: replace(real, **changes))
-        return cl.CommandQueue(cl.Context([queue.device]))
-
-    return make
 
 
 def check_awkward(queue, backend, dtype, m, n, k):
@@ -87,10 +73,10 @@ def test_every_tiling_is_right_at_its_edges(queue, monkeypatch, tiled, dtype, la
 
 
 @pytest.mark.parametrize("dtype", ["float64", "complex128"])
-def test_the_double_precision_kernels_of_the_a100(queue, device_like, dtype):
-    if (_device.traits_of(queue.device).nvidia_capability or (0, 0)) < (8, 0):
+def test_the_double_precision_kernels_of_the_a100(queue, dtype):
+    if (state_of(queue).device.traits.nvidia_capability or (0, 0)) < (8, 0):
         pytest.skip("needs an NVIDIA GPU from Ampere on")
-    a100 = device_like(nvidia_capability=(8, 0), compute_units=2)
+    a100 = queue_like(nvidia_capability=(8, 0), compute_units=2)
     check_awkward(a100, "builtin-mma", dtype, 131, 259, 75)
     check_aligned(a100, "builtin-mma", dtype, "N")
 
@@ -137,21 +123,21 @@ def test_a_result_too_large_for_one_call_is_cut(queue, monkeypatch):
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "complex64"])
-def test_panels_under_a_small_working_space(device_like, monkeypatch, dtype):
+def test_panels_under_a_small_working_space(monkeypatch, dtype):
     monkeypatch.setattr(hopper, "fastest", lambda tilings, product, traits: tilings[-1])
-    check_awkward(device_like(scratch_limit=2 << 20), "builtin", dtype, 300, 270, 1100)
+    check_awkward(queue_like(scratch_limit=2 << 20), "builtin", dtype, 300, 270, 1100)
 
 
 @pytest.mark.parametrize(("group_size", "dtype"), [(64, "float32"), (64, "complex128"), (1, "float32")])
-def test_a_small_device(device_like, group_size, dtype):
-    small = device_like(max_group_size=group_size, local_bytes=16 << 10, is_cpu=False, compute_units=4)
+def test_a_small_device(group_size, dtype):
+    small = queue_like(max_group_size=group_size, local_bytes=16 << 10, is_cpu=False, compute_units=4)
     check_awkward(small, "builtin-portable", dtype, 67, 70, 21)
     check_awkward(small, "builtin-portable", dtype, 2, 3, 3001)
 
 
 @pytest.mark.parametrize(("vector_bytes", "dtype"), [(4, "complex128"), (16, "float32"), (64, "complex64")])
-def test_cpus_of_other_vector_widths(device_like, vector_bytes, dtype):
-    other = device_like(is_cpu=True, nvidia_capability=None, vector_bytes=vector_bytes, compute_units=5)
+def test_cpus_of_other_vector_widths(vector_bytes, dtype):
+    other = queue_like(is_cpu=True, nvidia_capability=None, vector_bytes=vector_bytes, compute_units=5)
     check_awkward(other, "builtin-cpu", dtype, 67, 70, 300)
     check_gemm(other, "builtin-cpu", normal((53, 300), dtype, 1), normal((300, 71), dtype, 2))
 

@@ -1,7 +1,5 @@
 """What plans promise on any device, the one at hand or not, and how a fast path gives way."""
 
-from dataclasses import replace
-
 import numpy as np
 import pyopencl as cl
 import pytest
@@ -10,17 +8,16 @@ import clmath
 from clmath import _device
 from clmath._backends import builtin_gemm
 from clmath._kernels import render
-from clmath._kernels.call import Scratch, Traits
+from clmath._kernels.call import Scratch
 from clmath._kernels.gemm import cpu, hopper, mma, portable
 from clmath._lifetime import state_of
 from clmath._problem.gemm import GemmProblem
 from clmath._problem.view import Slot, View
 
+from pretend import H100, SERVER, queue_like
 from support import normal
 from twins import assert_gemm
 
-H100 = Traits(False, 132, 1024, 48 << 10, 4, 50 << 20, True, 20 << 30, 1 << 30, (9, 0))
-SERVER = Traits(True, 16, 4096, 2 << 20, 64, 100 << 20, True, 32 << 30, 1 << 30)
 TYPES = ["float16", "float32", "float64", "complex64", "complex128"]
 TARGETS = [
     pytest.param(module.choose, traits, dtype, id=f"{module.__name__.split('.')[-1]}-{dtype}")
@@ -63,12 +60,6 @@ def test_many_shapes_share_few_kernels(choose, traits, dtype):
     assert all("__kernel" in render.render(source) for source in sources)
 
 
-@pytest.fixture
-def fresh(queue):
-    """A queue on a context of its own, of which nothing is remembered."""
-    return lambda: cl.CommandQueue(cl.Context([queue.device]))
-
-
 def assert_gives_way(queue, backend, reason):
     a = normal((40, 40))
     assert_gemm(clmath.gemm(a, a, queue=queue), a, a)
@@ -79,21 +70,19 @@ def assert_gives_way(queue, backend, reason):
 
 
 @pytest.mark.parametrize(("damage", "reason"), [(" - 1", "wrong answer"), (" no such code", "did not build")])
-def test_a_fast_path_that_fails_gives_way(queue, fresh, monkeypatch, damage, reason):
-    line = "tile.depth = p->inner.length"
-    traits, real = _device.traits_of(queue.device), _device.text_of
-    backend = "builtin-cpu" if hopper.absence(traits) else "builtin-hopper"
-    monkeypatch.setattr(_device, "traits_of", lambda device: replace(traits, is_cpu=backend == "builtin-cpu"))
-    monkeypatch.setattr(
-        _device,
-        "text_of",
-        lambda source: real(source).replace(line, line if "portable" in source.template else line + damage),
-    )
-    assert_gives_way(fresh(), backend, reason)
+def test_a_fast_path_that_fails_gives_way(queue, monkeypatch, damage, reason):
+    def damaged(source, text_of=_device.text_of, line="tile.depth = p->inner.length"):
+        return text_of(source).replace(line, line if "portable" in source.template else line + damage)
+
+    monkeypatch.setattr(_device, "text_of", damaged)
+    if hopper.absence(state_of(queue).device.traits):
+        assert_gives_way(queue_like(is_cpu=True), "builtin-cpu", reason)
+    else:
+        assert_gives_way(queue_like(), "builtin-hopper", reason)
 
 
-def test_the_first_check_does_not_wait_for_the_users_queue(fresh):
-    queue = fresh()
+def test_the_first_check_does_not_wait_for_the_users_queue():
+    queue = queue_like()
     host = normal((40, 40))
     a = cl.array.to_device(queue, host)
     gate = cl.UserEvent(queue.context)

@@ -54,7 +54,7 @@ def _share_out(
 @dataclass(frozen=True)
 class Blocks(_Vectorised):
     def _multiply(self, product: Product, traits: Traits, scratch: Scratch) -> KernelCall:
-        # Sums take three quarters of the registers: there are 32 of 64 bytes, and at least 16 of other widths.
+        # Sums take three quarters of the registers: AVX-512 has 32, and others at least 16.
         strip = (12 if self.vector_bytes == 64 else 6) // (2 if product.dtype.kind == "c" else 1)
         rows, columns = self._block_shape(product, strip, traits.compute_units)
         space_each = _SLAB * (_DEPTH + 2 * self._width(product)) + (_DEPTH + rows) * columns

@@ -88,7 +88,7 @@ class Product(GemmProblem):
                 yield from half.panels(fits, cut_k=cut_k)
 
     def _halves(self, axis: int) -> Iterator["Product"]:
-        """`axis` is one of (*batch, m, n, k). Along k, the second half adds to what the first left in `out`."""
+        """`axis` is one of (*batch, m, n, k). Along k, the second half adds to the first's result."""
         rank = len(self.batch)
         length = (*self.out.shape, self.k)[axis]
         middle = length // 2 if axis < rank else round_up(length // 2, _CUT_UNIT)
