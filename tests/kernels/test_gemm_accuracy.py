@@ -15,9 +15,9 @@ M, N, K = 136, 144, 520
 
 
 def paths():
-    """On Hopper, the first tiling is one of mma.sync and the last one of wgmma."""
+    """On Hopper, the first tiling is one of mma.sync, and the last ones are wgmma in place and packed."""
     traits = state_of(clmath.default_queue()).device.traits
-    return ["builtin", "builtin-portable"] + ([] if hopper.absence(traits) else [0, -1])
+    return ["builtin", "builtin-portable"] + ([] if hopper.absence(traits) else [0, -3, -2, -1])
 
 
 @pytest.fixture(params=paths())

@@ -12,7 +12,8 @@ from clmath._problem.view import ALIGNMENT, View
 _GROUP_SIZE = 256
 _ROWS = 4
 # Up to this size, a matrix takes longer to fetch than to multiply even without tiles.
-_TINY = 20
+_TINY = 16
+_LARGE = 128
 # Work-items that keep a compute unit's memory requests flowing, and how many of them read one cache line.
 _ITEMS_PER_UNIT = 2048
 _NEIGHBOURS = 32
@@ -26,8 +27,13 @@ class Dots:
     rows: int
 
     @staticmethod
-    def suited_to(product: Product) -> "Dots | None":
+    def suited_to(product: Product, *, tiles_pad_freely: bool) -> "Dots | None":
         thin, long = sorted((product.m, product.n))
+        matrix = product.a if product.m == long else product.b.mT
+        # Tiles keep more of a large matrix in flight, unless one team can stream each of its lines.
+        streams = thin == 1 and runs_along_rows(matrix)
+        if tiles_pad_freely and min(long, product.k) >= _LARGE and not streams:
+            return None
         return Dots(1 if thin == 1 else _ROWS) if thin <= _ROWS or long <= _TINY else None
 
     def plan(self, product: Product, traits: Traits, scratch: Scratch) -> list[KernelCall]:

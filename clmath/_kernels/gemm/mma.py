@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from clmath._kernels.call import Argument, KernelCall, Scratch, Traits, ceil_div
+from clmath._kernels.call import KernelCall, Scratch, Traits, ceil_div
 from clmath._kernels.gemm.product import Method, Product, runs_along_rows
 from clmath._kernels.gemm.tiling import Tiling, fastest
 from clmath._problem.gemm import GemmProblem
@@ -21,6 +21,8 @@ _FAST_IN_DOUBLE = (8, 0)
 
 @dataclass(frozen=True)
 class TensorTiling(Tiling):
+    pads_freely = True
+
     def min_splits(self, product: Product) -> int:
         return ceil_div(product.k, _MAX_HALF_DEPTH) if product.dtype == np.float16 else 1
 
@@ -35,10 +37,6 @@ class MmaTiling(TensorTiling):
     wait_clocks = 150
 
     def multiply(self, product: Product, traits: Traits, scratch: Scratch) -> list[KernelCall]:
-        return [self.call(product, traits, product.tiles(self.rows, self.columns), [])]
-
-    def call(self, product: Product, traits: Traits, groups: int, lists: list[Argument]) -> KernelCall:
-        """With `lists`, each work-group does only the tiles that are listed for it."""
         (_, a_pitch), (_, b_pitch) = self._layouts(product)
         source = product.source(
             "mma",
@@ -55,10 +53,10 @@ class MmaTiling(TensorTiling):
             a_pitch=a_pitch,
             b_pitch=b_pitch,
             is_hopper=traits.nvidia_capability == HOPPER,
-            listed=bool(lists),
         )
         items = 32 * (self.rows // self.warp_rows) * (self.columns // self.warp_columns)
-        return KernelCall(source, "multiply_tiles", (groups,), (items,), [*product.arguments(), *lists])
+        groups = product.tiles(self.rows, self.columns)
+        return [KernelCall(source, "multiply_tiles", (groups,), (items,), product.arguments())]
 
     def stage_bytes(self, product: Product) -> int:
         return sum(lines * pitch for lines, pitch in self._layouts(product)) * product.dtype.itemsize
@@ -84,7 +82,7 @@ _TILINGS = {
         MmaTiling(128, 16, 64, 660, 32, 16, 3),
     ],
     "f": [
-        MmaTiling(64, 64, 16, 525, 32, 32, 4),
+        MmaTiling(64, 64, 32, 1050, 32, 32, 4),
         MmaTiling(32, 32, 32, 360, 16, 16, 4),
         MmaTiling(16, 128, 32, 690, 16, 32, 3),
         MmaTiling(128, 16, 32, 780, 32, 16, 3),

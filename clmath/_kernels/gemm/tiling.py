@@ -32,6 +32,7 @@ class Tiling(ABC):
     step_clocks: float = field(compare=False)  # what a step adds to the time of a busy compute unit
 
     wait_clocks: ClassVar[int] = 0  # what a step takes longer when no other work-group hides its waits
+    pads_freely: ClassVar[bool] = False  # whether even a vector padded to a tile only waits for memory
 
     @abstractmethod
     def multiply(self, product: Product, traits: Traits, scratch: Scratch) -> Sequence[KernelCall]:
@@ -89,4 +90,5 @@ class Tiling(ABC):
 
 
 def fastest(tilings: Sequence[Tiling], product: Product, traits: Traits) -> Method:
-    return Dots.suited_to(product) or min(tilings, key=lambda tiling: tiling.best_split(product, traits)[0])
+    dots = Dots.suited_to(product, tiles_pad_freely=tilings[0].pads_freely)
+    return dots or min(tilings, key=lambda tiling: tiling.best_split(product, traits)[0])
