@@ -10,7 +10,7 @@ from pyopencl.array import Array
 from clmath._host import call_with_transfers, queue_for
 from clmath._job import Job
 from clmath._lifetime import state_of
-from clmath._problem.dft import Kind, dft_problem, integers
+from clmath._problem.dft import Cosine, Kind, dft_problem, integers
 
 
 def dft(
@@ -43,7 +43,7 @@ def transform(
     x: Any,
     axes: Any,
     s: Any,
-    kind: Kind,
+    kind: Kind | Cosine,
     inverse: bool,
     norm: Any,
     out: Any,
@@ -51,7 +51,7 @@ def transform(
     wait_for: Any,
     backend: Any,
 ) -> Any:
-    """`dft` with the kind apart from the direction, as the Hermitian transforms need."""
+    """`dft` with the kind apart from the direction, as the Hermitian and cosine transforms need."""
     if axes is not None:
         axes = (axes,) if type(axes) is int else integers("axes", axes)
     if s is not None:

@@ -41,7 +41,7 @@ def call_with_transfers(
         raise TypeError(f"out is of type {type(out).__name__}; give a {expected}")
     if isinstance(out, np.ndarray) and not out.flags.writeable:
         raise ValueError("out is read-only; give a writeable array")
-    hosts = {name: _as_numpy(name, x) for name, x in operands.items() if not isinstance(x, Array)}
+    hosts = {name: as_numpy(name, x) for name, x in operands.items() if not isinstance(x, Array)}
     numbers = {name: x for name, x in operands.items() if type(x) in (bool, int, float, complex)}
     types = [array.dtype for name, array in (operands | hosts).items() if name not in numbers]
     hosts |= {
@@ -52,7 +52,7 @@ def call_with_transfers(
     queue = queue_for({**operands, "out": out}, queue)
     state = state_of(queue)
     try:
-        operands = operands | {name: _upload(name, host, state, queue) for name, host in hosts.items()}
+        operands = operands | {name: upload(name, host, state, queue) for name, host in hosts.items()}
         if on_device:
             for name in hosts:  # so that the result comes from the first device operand's allocator
                 operands[name].allocator = on_device[0].allocator
@@ -69,7 +69,7 @@ def call_with_transfers(
         raise state.device.failure(error, "moving numpy arrays", nbytes) from error
 
 
-def _as_numpy(name: str, operand: Any) -> np.ndarray:
+def as_numpy(name: str, operand: Any) -> np.ndarray:
     if isinstance(operand, cl.MemoryObjectHolder):
         raise TypeError(
             f"{name} is a bare buffer; wrap it: pyopencl.array.Array(queue, shape, dtype, data={name})"
@@ -80,7 +80,7 @@ def _as_numpy(name: str, operand: Any) -> np.ndarray:
     return array
 
 
-def _upload(name: str, host: np.ndarray, state: QueueState, queue: cl.CommandQueue) -> Array:
+def upload(name: str, host: np.ndarray, state: QueueState, queue: cl.CommandQueue) -> Array:
     # Broadcast axes travel once, and a transposed array travels as it lies.
     distinct = host[(*(slice(None) if stride else slice(1) for stride in host.strides), ...)]
     state.device.check_fits(name, distinct.nbytes)

@@ -9,11 +9,9 @@ from pyopencl.array import Array
 from clmath._device import Device
 from clmath._launch import Replay
 from clmath._memory import SVM_ROOT, memory_of
-from clmath._problem.dft import DftProblem
-from clmath._problem.gemm import GemmProblem
 from clmath._problem.view import Slot, View
 from clmath._select import Plan, candidates, make_plan
-from clmath._staging import Aliasing
+from clmath._staging import Aliasing, Problem
 
 _READ_ONLY, _WRITE_ONLY = cl.mem_flags.READ_ONLY, cl.mem_flags.WRITE_ONLY
 _NO_DATA: Any = object()
@@ -24,9 +22,7 @@ _IN_PLACE, _OVERLAPPING = 1 << len(Slot), 2 << len(Slot)
 
 
 class Job:
-    def __init__(
-        self, problem: GemmProblem | DftProblem, shape: tuple[int, ...], backend: Any, device: Device
-    ):
+    def __init__(self, problem: Problem, shape: tuple[int, ...], backend: Any, device: Device):
         self.problem = problem
         self.backends = candidates(problem, backend)
         self.plans: dict[Placement, Plan] = {}
@@ -39,18 +35,14 @@ class Job:
         self.template = Array(device.context, shape, problem.out.dtype, data=_NO_DATA)
         self._context = device.context.int_ptr
 
-        inputs: dict[str, View | None]
-        if isinstance(problem, GemmProblem):
-            inputs, replaceable = {"a": problem.a, "b": problem.b, "c": problem.c}, problem.c
-        else:
-            inputs, replaceable = {"x": problem.x}, problem.x
+        replaceable = problem.replaceable
         self._in_place_slot = (
             replaceable.slot if replaceable and _same_layout(replaceable, problem.out) else None
         )
         # `out` comes first, so that each input can be held against it.
         self._operands = [
             (name, int(view.slot), *view.span, _READ_ONLY if name == "out" else _WRITE_ONLY)
-            for name, view in {"out": problem.out, **inputs}.items()
+            for name, view in {"out": problem.out, **problem.inputs}.items()
             if view and view.size and problem.out.size
         ]
 

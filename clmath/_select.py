@@ -6,15 +6,15 @@ from typing import Any
 
 import pyopencl as cl
 
-from clmath._backends import DFT_BACKENDS, GEMM_BACKENDS
+from clmath._backends import DFT_BACKENDS, GEMM_BACKENDS, builtin_dft
 from clmath._backends.base import Backend
 from clmath._device import Device
 from clmath._kernels.call import Scratch
 from clmath._launch import KernelLaunch, Launch, Replay, Site
-from clmath._problem.dft import DftProblem
+from clmath._problem.dft import DftProblem, Kind
 from clmath._problem.gemm import GemmProblem
 from clmath._problem.view import Slot
-from clmath._staging import Aliasing, Staging, stage_dft, stage_gemm
+from clmath._staging import Aliasing, Problem, Staging, stage
 from clmath.errors import BackendError, DeviceMemoryError, Error
 
 
@@ -33,19 +33,22 @@ class Plan:
         return sum(launch.nbytes for launch in self.launches)
 
 
-def candidates(problem: GemmProblem | DftProblem, name: Any) -> list[Backend[Any]]:
+def candidates(problem: Problem, name: Any) -> list[Backend[Any]]:
     """The backends that `name` stands for, fastest first. "builtin" stands for every "builtin-" one."""
-    backends: Sequence[Backend[Any]] = GEMM_BACKENDS if isinstance(problem, GemmProblem) else DFT_BACKENDS
+    backends: Sequence[Backend[Any]] = builtin_dft.BACKENDS
+    if isinstance(problem, GemmProblem):
+        backends = GEMM_BACKENDS
+    elif isinstance(problem, DftProblem) and isinstance(problem.kind, Kind):
+        backends = DFT_BACKENDS
     named = [backend for backend in backends if name in (None, backend.name, backend.name.split("-")[0])]
     if not named:
-        operation = "gemm" if isinstance(problem, GemmProblem) else "dft"
         known = ", ".join(repr(backend.name) for backend in backends)
-        raise ValueError(f"backend is {name!r}; {operation} takes None, 'builtin', {known}")
+        raise ValueError(f"backend is {name!r}; a {problem} takes None, 'builtin', {known}")
     return named
 
 
 def make_plan(
-    problem: GemmProblem | DftProblem,
+    problem: Problem,
     backends: Sequence[Backend[Any]],
     aliasing: Aliasing,
     svm_slots: frozenset[Slot],
@@ -58,10 +61,7 @@ def make_plan(
             f"{problem} needs double precision, which {device.name} lacks; "
             "convert the arrays to float32 or complex64"
         )
-    if isinstance(problem, GemmProblem):
-        staging = stage_gemm(problem, aliasing, device.traits)
-    else:
-        staging = stage_dft(problem, aliasing, device.traits)
+    staging = stage(problem, aliasing, device.traits)
 
     reasons: dict[str, str] = {}
     failures: list[Error] = []

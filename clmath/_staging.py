@@ -8,9 +8,12 @@ import numpy as np
 
 from clmath._kernels.call import Factor, KernelCall, Scratch, Traits
 from clmath._kernels.copy import copy, copy_bytes
+from clmath._problem.convolution import ConvolutionProblem
 from clmath._problem.dft import DftProblem
 from clmath._problem.gemm import GemmProblem
 from clmath._problem.view import View
+
+Problem = GemmProblem | DftProblem | ConvolutionProblem
 
 
 class Aliasing(Enum):
@@ -53,32 +56,38 @@ class Staging:
         return out
 
 
-def stage_gemm(problem: GemmProblem, aliasing: Aliasing, traits: Traits) -> Staging:
+def stage(problem: Problem, aliasing: Aliasing, traits: Traits) -> Staging:
     staging = Staging(traits)
     if problem.out.size == 0:
         return staging
+    if isinstance(problem, GemmProblem):
+        _stage_gemm(staging, problem, aliasing)
+    elif isinstance(problem, DftProblem):
+        _stage_dft(staging, problem, aliasing)
+    else:
+        x, kernel = (view and staging.readable(view, view.dtype) for view in (problem.x, problem.kernel))
+        out = staging.writable(problem.out, problem.result_type, aliasing is Aliasing.OVERLAPPING)
+        staging.core = replace(problem, x=x, kernel=kernel, out=out)
+    return staging
+
+
+def _stage_gemm(staging: Staging, problem: GemmProblem, aliasing: Aliasing) -> None:
     dtype = problem.dtype
     c = problem.out if aliasing is Aliasing.IN_PLACE else problem.c
     c = staging.readable(c, dtype) if c else None
     out = staging.writable(problem.out, dtype, aliasing is Aliasing.OVERLAPPING)
     if problem.k == 0:
-        staging.before.append(copy(traits, c, out, scale=Factor.BETA))
+        staging.before.append(copy(staging.traits, c, out, scale=Factor.BETA))
     else:
         a, b = staging.readable(problem.a, dtype), staging.readable(problem.b, dtype)
         staging.core = replace(problem, a=a, b=b, c=c, out=out)
-    return staging
 
 
-def stage_dft(problem: DftProblem, aliasing: Aliasing, traits: Traits) -> Staging:
-    staging = Staging(traits)
-    if problem.out.size == 0:
-        return staging
+def _stage_dft(staging: Staging, problem: DftProblem, aliasing: Aliasing) -> None:
     x = staging.readable(problem.x, problem.x.dtype) if problem.x.size else None
-    result_type = problem.result_type if problem.axes else problem.x.dtype
-    out = staging.writable(problem.out, result_type, aliasing is Aliasing.OVERLAPPING)
+    out = staging.writable(problem.out, problem.result_type, aliasing is Aliasing.OVERLAPPING)
     if x is None or not problem.axes:
-        staging.before.append(copy(traits, x, out))
+        staging.before.append(copy(staging.traits, x, out))
     else:
         in_place = aliasing is Aliasing.IN_PLACE and out == problem.out
         staging.core = replace(problem, x=out if in_place else x, out=out)
-    return staging

@@ -1,12 +1,18 @@
-"""The built-in FFT as backends, fastest first."""
+"""The built-in FFT, with its cosine transforms and convolution, as backends, fastest first."""
 
 from dataclasses import replace
 
 from clmath._backends.base import BuiltinBackend
 from clmath._kernels.call import KernelCall, Scratch, Traits
 from clmath._kernels.fft import fusion, tiled, vector
+from clmath._kernels.fft.convolution import ConvolutionPlanner
+from clmath._kernels.fft.limits import Limits
+from clmath._kernels.fft.passes import Pass
 from clmath._kernels.fft.planner import Planner
+from clmath._problem.convolution import ConvolutionProblem
 from clmath._problem.dft import DftProblem
+
+Transform = DftProblem | ConvolutionProblem
 
 # Hopper reports 48 KiB, but an array declared in the kernel may take this much. If a driver
 # does not allow it, the build fails and the portable backend takes over.
@@ -15,20 +21,26 @@ _HOPPER_LOCAL_BYTES = 224 << 10
 _HOPPER_CACHED_BYTES = 9 << 20
 
 
-def plan_cpu(problem: DftProblem, traits: Traits, scratch: Scratch) -> list[KernelCall]:
-    passes = Planner(problem, vector.limits(traits, problem.dtype), scratch).passes()
+def _passes(problem: Transform, limits: Limits, scratch: Scratch) -> list[Pass]:
+    if isinstance(problem, ConvolutionProblem):
+        return ConvolutionPlanner(problem, limits, scratch).passes()
+    return Planner(problem, limits, scratch).passes()
+
+
+def plan_cpu(problem: Transform, traits: Traits, scratch: Scratch) -> list[KernelCall]:
+    passes = _passes(problem, vector.limits(traits, problem.dtype), scratch)
     return [vector.call(one, traits) for one in passes]
 
 
 def plan_portable(
-    problem: DftProblem, traits: Traits, scratch: Scratch, cached_bytes: int = 0
+    problem: Transform, traits: Traits, scratch: Scratch, cached_bytes: int = 0
 ) -> list[KernelCall]:
     """Plain OpenCL does not let work-groups wait for each other, so by default no passes are joined."""
-    passes = Planner(problem, tiled.limits(traits, problem.dtype), scratch).passes()
+    passes = _passes(problem, tiled.limits(traits, problem.dtype), scratch)
     return [tiled.call(run, traits) for run in fusion.joined(passes, cached_bytes)]
 
 
-def plan_hopper(problem: DftProblem, traits: Traits, scratch: Scratch) -> list[KernelCall]:
+def plan_hopper(problem: Transform, traits: Traits, scratch: Scratch) -> list[KernelCall]:
     # Two runs of a joined launch must not overlap, since they would share its tickets.
     cached_bytes = _HOPPER_CACHED_BYTES if traits.runs_in_order else 0
     return plan_portable(problem, replace(traits, local_bytes=_HOPPER_LOCAL_BYTES), scratch, cached_bytes)

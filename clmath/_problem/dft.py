@@ -4,7 +4,7 @@ import operator
 from dataclasses import dataclass
 from enum import Enum
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.exceptions import AxisError
@@ -19,14 +19,23 @@ class Kind(str, Enum):  # a str hashes faster than a plain member
     TO_REAL = "complex to real"
 
 
+class Cosine(NamedTuple):
+    """One of scipy's cosine and sine transforms. They take the two parts of a complex input separately."""
+
+    family: str  # "dct" or "dst"
+    type: int
+    orthogonalize: bool
+
+
 @dataclass(frozen=True)
 class DftProblem:
     """out = scale * sum(x * exp(sign * 2j * pi * j * k / length)) over each of `axes`.
 
+    With a Cosine as its kind, it is `scale` times that transform as scipy's "backward" norm has it.
     The real kinds keep `length // 2 + 1` complex entries along the last of `axes`.
     `x` is cropped already. It may be of any type, and shorter than the transform: zeros follow it.
     A backend sees at least one axis, no size of zero, and an `out` of `result_type` that either
-    equals `x` (in place, complex only) or does not overlap it.
+    equals `x` (in place) or does not overlap it.
     """
 
     dtype: np.dtype  # complex64 or complex128
@@ -34,16 +43,26 @@ class DftProblem:
     out: View
     axes: tuple[int, ...]
     lengths: tuple[int, ...]
-    kind: Kind
+    kind: Kind | Cosine
     sign: int
     scale: float
 
     @property
     def result_type(self) -> np.dtype:
-        return real_type(self.dtype) if self.kind is Kind.TO_REAL else self.dtype
+        return _result_type(self.x.dtype, self.kind, self.axes)
+
+    @property
+    def inputs(self) -> dict[str, View | None]:
+        return {"x": self.x}
+
+    @property
+    def replaceable(self) -> View:
+        """The input that `out` may be."""
+        return self.x
 
     def __str__(self) -> str:
-        return f"{self.kind.value} dft of {' x '.join(map(str, self.lengths))} points in {self.dtype}"
+        name = self.kind.family if isinstance(self.kind, Cosine) else f"{self.kind.value} dft"
+        return f"{name} of {' x '.join(map(str, self.lengths))} points in {self.dtype}"
 
 
 def integers(name: str, value: Any) -> tuple[int, ...]:
@@ -59,7 +78,7 @@ def dft_problem(
     out: Any,
     axes: tuple[int, ...] | None,
     s: tuple[int, ...] | None,
-    kind: Kind,
+    kind: Kind | Cosine,
     inverse: bool,
     norm: Any,
 ) -> DftProblem:
@@ -69,7 +88,7 @@ def dft_problem(
             f"x has type {source.dtype}, but this transform takes real input; use the complex one"
         )
     axes = _axes(axes, s, len(source.shape))
-    if kind is not Kind.COMPLEX and not axes:
+    if kind in (Kind.FROM_REAL, Kind.TO_REAL) and not axes:
         raise ValueError("axes is empty, but a real transform needs at least one")
     lengths = _lengths(source.shape, axes, s, kind)
 
@@ -79,12 +98,37 @@ def dft_problem(
         shape[axis] = kept if kind is Kind.FROM_REAL else length
         source = source.part(axis, 0, min(source.shape[axis], kept if kind is Kind.TO_REAL else length))
 
-    dtype = np.dtype(np.complex64 if source.dtype.char in "efF" else np.complex128)
-    # With nothing to transform, scipy returns its input as it is.
-    result_type = source.dtype if not axes else real_type(dtype) if kind is Kind.TO_REAL else dtype
-    result = output_view(out, result_type, tuple(shape))
-    scale = _scale(norm, inverse, prod(lengths))
-    return DftProblem(dtype, source, result, axes, lengths, kind, 1 if inverse else -1, scale)
+    result = output_view(out, _result_type(source.dtype, kind, axes), tuple(shape))
+    periods = lengths
+    if isinstance(kind, Cosine):
+        periods = _periods(kind, lengths)
+        kind = kind._replace(type={2: 3, 3: 2}.get(kind.type, kind.type)) if inverse else kind
+    scale = _scale(norm, inverse, prod(periods))
+    return DftProblem(
+        working_type(source.dtype), source, result, axes, lengths, kind, 1 if inverse else -1, scale
+    )
+
+
+def working_type(dtype: np.dtype) -> np.dtype:
+    """As in scipy, half precision becomes single, and integers double."""
+    return np.dtype(np.complex64 if dtype.char in "efF" else np.complex128)
+
+
+def _result_type(dtype: np.dtype, kind: Kind | Cosine, axes: tuple[int, ...]) -> np.dtype:
+    if not axes:  # With nothing to transform, scipy returns its input as it is.
+        return dtype
+    is_real = dtype.kind != "c" if isinstance(kind, Cosine) else kind is Kind.TO_REAL
+    return real_type(working_type(dtype)) if is_real else working_type(dtype)
+
+
+def _periods(cosine: Cosine, lengths: tuple[int, ...]) -> tuple[int, ...]:
+    """The lengths of the symmetric sequences whose DFT the transform is."""
+    if cosine.type not in (1, 2, 3, 4):
+        raise ValueError(f"type is {cosine.type!r}; give 1, 2, 3 or 4")
+    change = 0 if cosine.type != 1 else 1 if cosine.family == "dst" else -1
+    if 1 in lengths and change < 0:
+        raise ValueError(f"invalid number of data points {lengths}: a dct of type 1 needs at least 2")
+    return tuple(2 * (length + change) for length in lengths)
 
 
 def _axes(axes: tuple[int, ...] | None, s: tuple[int, ...] | None, rank: int) -> tuple[int, ...]:
@@ -92,11 +136,15 @@ def _axes(axes: tuple[int, ...] | None, s: tuple[int, ...] | None, rank: int) ->
         if s is not None and len(s) > rank:
             raise ValueError(f"s is {s}, but x has only {rank} axes")
         return tuple(range(0 if s is None else rank - len(s), rank))
+    if s is not None and len(s) != len(axes):
+        raise ValueError(f"s is {s} and axes is {axes}; they must have the same length")
+    return distinct_axes(axes, rank)
+
+
+def distinct_axes(axes: tuple[int, ...], rank: int) -> tuple[int, ...]:
     for axis in axes:
         if not -rank <= axis < rank:
             raise AxisError(axis, rank, "axes")
-    if s is not None and len(s) != len(axes):
-        raise ValueError(f"s is {s} and axes is {axes}; they must have the same length")
     wrapped = tuple(axis % rank for axis in axes)
     if len(set(wrapped)) != len(wrapped):
         raise ValueError(f"axes is {axes}; all axes must be unique")
@@ -104,7 +152,7 @@ def _axes(axes: tuple[int, ...] | None, s: tuple[int, ...] | None, rank: int) ->
 
 
 def _lengths(
-    shape: tuple[int, ...], axes: tuple[int, ...], s: tuple[int, ...] | None, kind: Kind
+    shape: tuple[int, ...], axes: tuple[int, ...], s: tuple[int, ...] | None, kind: Kind | Cosine
 ) -> tuple[int, ...]:
     lengths = [shape[axis] if n == -1 else n for axis, n in zip(axes, s or [-1] * len(axes), strict=True)]
     if kind is Kind.TO_REAL and s is None and lengths[-1]:

@@ -44,6 +44,15 @@ class GemmProblem:
     def k(self) -> int:
         return self.a.shape[-1]
 
+    @property
+    def inputs(self) -> dict[str, View | None]:
+        return {"a": self.a, "b": self.b, "c": self.c}
+
+    @property
+    def replaceable(self) -> View | None:
+        """The input that `out` may be."""
+        return self.c
+
     def __str__(self) -> str:
         count = f"{prod(self.batch)} of " if self.batch else ""
         return f"gemm of {count}{self.m} x {self.n} x {self.k} in {self.dtype}"

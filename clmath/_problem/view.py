@@ -119,6 +119,13 @@ class View:
             (length if stride else min(length, 1), stride) for length, stride in self.axes()
         )
 
+    def as_reals(self) -> "View":
+        """The same memory. If it is complex, there is one more axis, over the two parts of an element."""
+        if self.dtype.kind != "c":
+            return self
+        half = self.dtype.itemsize // 2
+        return replace(self.with_axes([*self.axes(), (2, half)]), dtype=np.dtype(f"f{half}"))
+
     def as_bytes(self) -> "View":
         """The same memory, with one more axis over the bytes of an element."""
         return replace(self.with_axes([*self.axes(), (self.dtype.itemsize, 1)]), dtype=np.dtype(np.uint8))

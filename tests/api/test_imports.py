@@ -21,6 +21,7 @@ LAYERS = [
     "_lifetime",
     "_host",
     "_gemm _dft",
+    "_convolve",
     "fft",
     "scipy_backend _report",
     "__init__ __main__",

@@ -3,11 +3,16 @@
 import numpy as np
 import pyopencl.array as cla
 import pytest
+import scipy.fft
+import scipy.signal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import clmath
+from clmath._convolve import fftconvolve
+from clmath._dft import transform
 from clmath._lifetime import state_of
+from clmath._problem.dft import Cosine
 
 from pretend import queue_like, run_on_oclgrind
 from support import normal, relative_error, wide
@@ -43,9 +48,42 @@ WAYS = {
 }
 
 
+# The input's shape, and the transform along all its axes.
+COSINE_WAYS = {
+    "dct 2, rows and columns": ((9, 12), Cosine("dct", 2, True)),
+    "dst 3 in passes": ((300,), Cosine("dst", 3, False)),
+    "dct 1 by bluestein in passes": ((132,), Cosine("dct", 1, True)),
+    "dst 1": ((11,), Cosine("dst", 1, False)),
+    "dct 4 in passes": ((150,), Cosine("dct", 4, False)),
+}
+
+# The signal's and the kernel's shapes, their type and the mode. The axes where the kernel has 1 are a batch.
+CONVOLUTION_WAYS = {
+    "real rows": ((3, 41), (1, 6), "f4", "full"),
+    "real image": ((9, 14), (4, 3), "f8", "same"),
+    "complex, in passes": ((200,), (31,), "c8", "valid"),
+}
+ALL_WAYS = [*WAYS, *COSINE_WAYS, *CONVOLUTION_WAYS]
+
+
 def check_way(queue, backend, way):
-    shape, dtype, options = WAYS[way]
-    check_dft(queue, backend, normal(shape, dtype), **options)
+    if way in WAYS:
+        shape, dtype, options = WAYS[way]
+        check_dft(queue, backend, normal(shape, dtype), **options)
+        return
+    if way in COSINE_WAYS:
+        shape, cosine = COSINE_WAYS[way]
+        x = normal(shape)
+        result = transform(x, None, None, cosine, False, None, None, queue, None, backend)
+        expected = getattr(scipy.fft, cosine.family + "n")(
+            wide(x), cosine.type, orthogonalize=cosine.orthogonalize
+        )
+    else:
+        *shapes, dtype, mode = CONVOLUTION_WAYS[way]
+        x, kernel = (normal(shape, dtype, seed) for seed, shape in enumerate(shapes))
+        result = fftconvolve(x, kernel, mode, queue=queue, backend=backend)
+        expected = scipy.signal.convolve(wide(x), wide(kernel), mode, "direct")
+    assert relative_error(result, expected) < 2 * dft_bound(result.dtype, [1])
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +98,7 @@ def tiny_cpu(queue):
     return queue_like(**TINY_CPU)
 
 
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("way", ALL_WAYS)
 def test_tiled_kernel(tiny_gpu, way):
     check_way(tiny_gpu, "builtin-portable", way)
 
@@ -70,7 +108,7 @@ def test_clean_under_oclgrind(backend, traits):
     script = f"""
 import test_fft_kernels as tests
 queue = tests.queue_like(**tests.{traits})
-for way in tests.WAYS:
+for way in tests.ALL_WAYS:
     tests.check_way(queue, {backend!r}, way)
 for shape in (40, 3), (4, 8), (200,):
     x = tests.normal(shape, "c8")

@@ -9,7 +9,7 @@ import numpy as np
 from clmath._kernels.call import Table
 from clmath._kernels.fft import tables
 from clmath._kernels.fft.limits import Limits
-from clmath._kernels.fft.passes import Dim, Pass, Side, complex_points
+from clmath._kernels.fft.passes import Dim, Fold, Pass, Side, complex_points
 from clmath._problem.dft import Kind
 from clmath._problem.view import View, merged_axes
 
@@ -23,9 +23,10 @@ class Axis:
     index: int
     length: int
     kind: Kind
-    is_inverse: bool
     dtype: np.dtype
     limits: Limits
+    is_inverse: bool = False
+    folds: tuple[Fold | None, Fold | None] = (None, None)  # of the source and of the target
 
     @property
     def others(self) -> list[int]:
@@ -48,39 +49,57 @@ class Axis:
         """One pass for each factor of `split`."""
         is_real = self.kind is not Kind.COMPLEX
         # Run backwards, all passes but the first stay in place, so `work` may be a complex target itself.
-        backwards = self.kind is not Kind.FROM_REAL
-        signal, spectrum = (self.target, self.source) if backwards else (self.source, self.target)
-        spectrum_side = self._side(spectrum, self.length // 2 + 1 if is_real else self.length)
+        is_backwards = self.kind is not Kind.FROM_REAL
+        signal = self._side(is_backwards, self.length)
+        spectrum = self._side(not is_backwards, self.length // 2 + 1 if is_real else self.length)
         if is_real and len(split) > 1:
-            spectrum_side = replace(spectrum_side, mirror=self.length, period=split[0])
-        passes = self._decimate(split, is_real, self._side(signal, self.length), work, spectrum_side)
-        return _reversed(passes) if backwards else passes
+            spectrum = replace(spectrum, mirror=self.length, period=split[0])
+        passes = self._decimate(split, is_real, signal, work, spectrum)
+        return backwards(passes) if is_backwards else passes
 
     def bluestein(self, split: tuple[int, ...], work: View) -> list[Pass]:
-        """A convolution of length prod(split), whose spectrum stays in the order that it falls in."""
+        """The axis as a convolution of length prod(split)."""
 
-        def half(view: View, is_hermitian: bool) -> list[Pass]:
-            mirror = self.length if is_hermitian else 0
-            side = replace(self._side(view, prod(split)), chirp=self.length, mirror=mirror)
-            return self._decimate(split, False, side, work, Side(work, work.strides[self.index]))
+        def chirped(is_target: bool, hermitian_kind: Kind) -> Side:
+            side = self._side(is_target, self.length)
+            mirror = self.length if self.kind is hermitian_kind else 0
+            return replace(side, limit=side.limit or self.length, mirror=mirror, chirp=self.length)
 
-        *inward, last = half(self.source, self.kind is Kind.TO_REAL)
-        *outward, _ = half(self.target, self.kind is Kind.FROM_REAL)
-        middle = replace(
-            last,
-            target=replace(last.target, step=1),
-            dims=tuple(
-                d._replace(target_position=d.source_position, filter=d.source_position) for d in last.dims
-            ),
-            filter=Table(tables.chirp_filter, (self.length, split, self.dtype)),
-        )
-        return [*inward, middle, *_reversed(outward)]
+        gains = Table(tables.chirp_filter, (self.length, split, self.dtype))
+        source, target = chirped(False, Kind.TO_REAL), chirped(True, Kind.FROM_REAL)
+        return replace(self, target=work).convolution(split, source, target, gains)
 
-    def _side(self, view: View, full_length: int) -> Side:
-        length = view.shape[self.index]
-        limit = length if length < full_length else 0
+    def scrambled(self, split: tuple[int, ...], side: Side) -> list[Pass]:
+        """From `side` to the target, where the spectrum stays in the order that it falls in."""
+        *passes, last = self._decimate(split, False, side, self.target, Side(self.target, self.index))
+        dims = tuple(dim._replace(target_position=dim.source_position) for dim in last.dims)
+        return [*passes, replace(last, target=Side(self.target, self.index), dims=dims)]
+
+    def convolution(
+        self, split: tuple[int, ...], source: Side, target: Side, gains: Table | View
+    ) -> list[Pass]:
+        """Leaves the conjugate of the cyclic convolution. `gains` is a scrambled spectrum.
+
+        The axis's own target is the working space.
+        """
+        *inward, arriving = self.scrambled(split, source)
+        *outward, leaving = self.scrambled(split, target)
+        middle = replace(arriving, target=leaving.source, filter=gains)
+        dims = [
+            dim._replace(filter=dim.source_position * middle.filter_stride)
+            for dim in middle.dims
+            if dim.source_position
+        ]
+        gain_views = [gains] if isinstance(gains, View) else []
+        dims += _dims(middle.source.view, middle.target.view, self.others, *gain_views)
+        return [*inward, replace(middle, dims=tuple(dims)), *backwards(outward)]
+
+    def _side(self, is_target: bool, positions: int) -> Side:
+        view, fold = (self.source, self.target)[is_target], self.folds[is_target]
+        if fold:
+            return Side(view, self.index, fold=fold)
         conjugate = self.is_inverse and view.dtype.kind == "c"
-        return Side(view, view.strides[self.index], limit=limit, conjugate=conjugate)
+        return replace(Side.along(view, self.index, positions), conjugate=conjugate)
 
     def _decimate(
         self, split: Sequence[int], is_real: bool, signal: Side, work: View, spectrum: Side
@@ -91,9 +110,8 @@ class Axis:
         """
         passes = []
         source, rest, weight = signal, prod(split), 1
-        done: list[
-            tuple[int, int, int]
-        ] = []  # each earlier factor's outputs, and their steps now and at last
+        # For each earlier factor: its outputs, and their steps now and in the spectrum.
+        done: list[tuple[int, int, int]] = []
         for length in split:
             kind = Kind.FROM_REAL if is_real and not done else Kind.COMPLEX
             block, rest = rest, rest // length
@@ -101,7 +119,7 @@ class Axis:
                 target = replace(spectrum, step=weight)
                 dims = [Dim(count, source_position=now, target_position=last) for count, now, last in done]
             else:
-                target = Side(work, work.strides[self.index], step=rest, turns=block)
+                target = Side(work, self.index, step=rest, turns=block)
                 dims = [Dim(count, source_position=now, target_position=now) for count, now, _ in done]
                 dims.append(Dim(rest, source_position=1, target_position=1, turn=1))
             dims += _dims(source.view, target.view, self.others)
@@ -125,12 +143,14 @@ class Axis:
         return passes
 
 
-def _dims(source: View, target: View, axes: Sequence[int]) -> tuple[Dim, ...]:
-    return tuple(
-        Dim(length, source=strides[0] // source.dtype.itemsize, target=strides[1] // target.dtype.itemsize)
-        for length, strides in merged_axes([source, target], axes)
-    )
+def _dims(source: View, target: View, axes: Sequence[int], gains: View | None = None) -> tuple[Dim, ...]:
+    views = [gains or target, source, target]
+    dims = []
+    for length, strides in merged_axes(views, axes):
+        steps = [stride // view.dtype.itemsize for stride, view in zip(strides, views, strict=True)]
+        dims.append(Dim(length, source=steps[1], target=steps[2], filter=steps[0] if gains else 0))
+    return tuple(dims)
 
 
-def _reversed(passes: Sequence[Pass]) -> list[Pass]:
+def backwards(passes: Sequence[Pass]) -> list[Pass]:
     return [one.reversed() for one in reversed(passes)]

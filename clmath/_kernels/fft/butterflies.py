@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from math import gcd, isqrt
 from typing import NamedTuple
 
-from clmath._kernels.fft.lengths import divisors, prime_factors
 from clmath._kernels.fft.tables import roots
+from clmath._problem.lengths import divisors, prime_factors
 
 
 class Butterfly(NamedTuple):

@@ -11,8 +11,8 @@ from math import prod
 from typing import NamedTuple
 
 from clmath._kernels.call import ceil_div
-from clmath._kernels.fft.lengths import largest_prime
 from clmath._kernels.fft.passes import Pass
+from clmath._problem.lengths import largest_prime
 
 _MOST_PASSES = 4
 _SMALL_PRIME = 13

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from clmath._kernels.fft.lengths import bluestein_length, divisors, largest_prime
 from clmath._kernels.fft.passes import complex_points
 from clmath._problem.dft import Kind
+from clmath._problem.lengths import bluestein_length, divisors, largest_prime
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,22 @@ from clmath._problem.dft import Kind
 from clmath._problem.view import View
 
 
+class Fold(NamedTuple):
+    """Sends position p to the view's index `slope * p + offset`, the front, and to a second one, the back.
+
+    With a pivot, the back takes the front's place from that position on. Without, the front holds the real
+    part and the back the imaginary part, unless the view is complex. Indices outside the view hold zero.
+    """
+
+    slope: int = 1
+    offset: int = 0
+    pivot: int = 0
+    back_slope: int = 0
+    back_offset: int = -1
+    back_sign: int = 1
+    weights: Table | None = None  # a complex factor for each position
+
+
 @dataclass(frozen=True, eq=False)
 class Side:
     """Where a pass loads or stores, and what it does to each value on the way.
@@ -20,16 +36,24 @@ class Side:
     """
 
     view: View
-    stride: int  # elements from one position to the next
+    axis: int
     step: int = 1  # positions from one point of a line to the next
-    mirror: int = (
-        0  # of a Hermitian axis, its length: a position past the half is the conjugate of one before
-    )
-    period: int = 1  # a store leaves out mirrored positions p with 2p % period == 0: their line has both
+    fold: Fold | None = None
     limit: int = 0  # positions from here on load as zero and are not stored
+    mirror: int = 0  # a Hermitian axis's length: a position past the half is the conjugate of one before
+    period: int = 1  # a store leaves out mirrored positions p with 2p % period == 0: their line has both
     conjugate: bool = False
     chirp: int = 0  # the length of Bluestein's chirp to multiply by; a store conjugates first
     turns: int = 0  # multiply point j by exp(-2 pi i * j * the line's turn / turns)
+
+    @staticmethod
+    def along(view: View, axis: int, positions: int) -> "Side":
+        """For a view that may be shorter than that."""
+        return Side(view, axis, limit=view.shape[axis] if view.shape[axis] < positions else 0)
+
+    @property
+    def stride(self) -> int:
+        return self.view.strides[self.axis]
 
     @property
     def point_gap(self) -> int:
@@ -73,7 +97,7 @@ class Pass:
     dims: tuple[Dim, ...]
     # With this, a line goes through FFT, product with the filter, conjugation and FFT. That leaves the
     # conjugate of a cyclic convolution.
-    filter: Table | None = None
+    filter: Table | View | None = None
     more_axes: tuple[Dim, ...] = ()  # further axes, whole and complex, to transform in the same trip
     scale: float = 1.0
 
@@ -88,6 +112,10 @@ class Pass:
     @property
     def is_bluestein(self) -> bool:
         return self.core != self.points
+
+    @property
+    def filter_stride(self) -> int:
+        return self.filter.strides[self.axes[0]] if isinstance(self.filter, View) else 1
 
     @property
     def line_count(self) -> int:

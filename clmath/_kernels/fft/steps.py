@@ -9,8 +9,9 @@ import numpy as np
 from clmath._kernels.call import Argument, Table
 from clmath._kernels.fft import tables
 from clmath._kernels.fft.butterflies import butterflies
-from clmath._kernels.fft.passes import Dim, Pass, Side
+from clmath._kernels.fft.passes import Dim, Fold, Pass, Side
 from clmath._problem.operand import real_type
+from clmath._problem.view import View
 
 
 class SideFields(NamedTuple):
@@ -25,6 +26,14 @@ class SideFields(NamedTuple):
     chirp: int
     turns: int
     coarse_shift: int
+    extent: int  # the view's length, if the side has a fold; else 0
+    is_weighted: int
+    slope: int
+    offset: int
+    pivot: int
+    back_slope: int
+    back_offset: int
+    back_sign: int
 
 
 def _reals(side: Side) -> int:
@@ -32,18 +41,11 @@ def _reals(side: Side) -> int:
 
 
 def side_fields(side: Side) -> SideFields:
-    shift = tables.coarse_shift(side.turns)
-    stride = side.stride * _reals(side)
+    *indices, weights = side.fold or Fold()
     return SideFields(
-        _reals(side) - 1,
-        stride,
-        side.step,
-        side.mirror,
-        side.period,
-        side.limit,
-        side.chirp,
-        side.turns,
-        shift,
+        *(_reals(side) - 1, side.stride * _reals(side), side.step, side.mirror, side.period, side.limit),
+        *(side.chirp, side.turns, tables.coarse_shift(side.turns)),
+        *(side.view.shape[side.axis] if side.fold else 0, int(weights is not None), *indices),
     )
 
 
@@ -65,21 +67,25 @@ def variables(
 
 
 def arguments(one: Pass, radices: tuple[tuple[int, ...], ...]) -> list[Argument]:
-    """The source and its factors, the target and its factors, then TABLES. `radices` has an entry an axis."""
+    """Each side with its factors and weights, then TABLES. `radices` has an entry an axis."""
     twiddles = Table(tables.stage_twiddles, (radices, one.dtype))
     turns = one.source.turns or one.target.turns
     chirp = one.points if one.is_bluestein else one.source.chirp or one.target.chirp
-    optional = [
+    optional: list[Argument] = [
         Table(tables.half_turn, (one.length, one.dtype)) if one.is_packed else None,
         Table(tables.coarse_roots, (turns, one.dtype)) if turns else None,
         Table(tables.chirp, (chirp, one.dtype)) if chirp else None,
-        one.filter,
+        *([one.filter] if isinstance(one.filter, View) else [one.filter, np.int64(0)]),
     ]
 
     def operand(side: Side, scale: float) -> list[Argument]:
         # Conjugation and scale are factors at run time, so both directions and all norms share a kernel.
         factors = np.array([scale, -scale if side.conjugate else scale], real_type(one.dtype))
-        return [replace(side.view, dtype=real_type(side.view.dtype)), factors]
+        return [
+            replace(side.view, dtype=real_type(side.view.dtype)),
+            factors,
+            side.fold and side.fold.weights,
+        ]
 
     sides = [*operand(one.source, 1), *operand(one.target, one.scale)]
     return [*sides, twiddles, *optional]

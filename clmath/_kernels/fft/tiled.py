@@ -11,12 +11,13 @@ import numpy as np
 
 from clmath._kernels.call import Argument, Counters, KernelCall, Source, Traits, ceil_div, round_up
 from clmath._kernels.fft import fusion, steps
-from clmath._kernels.fft.lengths import radices
 from clmath._kernels.fft.limits import Limits
 from clmath._kernels.fft.passes import Dim, Pass, Side
 from clmath._kernels.fft.tile import AxisGaps, Tile, make_tile
 from clmath._problem.dft import Kind
+from clmath._problem.lengths import radices
 from clmath._problem.operand import real_type
+from clmath._problem.view import View
 
 _SECTOR_BYTES = 32  # the least that a memory access moves
 _BURST_BYTES = 128  # and the most
@@ -37,7 +38,7 @@ class _Compiled(NamedTuple):
     core: int
     from_real: bool
     to_real: bool
-    is_filtered: bool
+    filter_stride: int | None
     source: steps.SideFields
     target: steps.SideFields
     source_has_pairs: bool
@@ -75,9 +76,13 @@ def call(run: Sequence[Pass], traits: Traits) -> KernelCall:
     group_size = _group_size(tiles, dtype, traits)
     schedule = fusion.schedule(run, [each.lines for each in compiled])
 
-    reach = max(
-        max(one.line_count, *map(abs, side.view.span)) for one in run for side in (one.source, one.target)
-    )
+    views = [
+        view
+        for one in run
+        for view in (one.source.view, one.target.view, one.filter)
+        if isinstance(view, View)
+    ]
+    reach = max(max(view.size, *map(abs, view.span)) for view in views)
     used_radices = (stage.leg.size for tile in tiles for stage in tile.stages)
     source = Source.of(
         "fft/tiled.cl.j2",
@@ -111,7 +116,7 @@ def _compile(one: Pass, lines: int, traits: Traits) -> _Compiled:
         core=one.core,
         from_real=one.kind is Kind.FROM_REAL,
         to_real=one.kind is Kind.TO_REAL,
-        is_filtered=is_filtered,
+        filter_stride=one.filter_stride if is_filtered else None,
         source=steps.side_fields(one.source),
         target=steps.side_fields(one.target),
         source_has_pairs=_has_aligned_pairs(one, one.source),
@@ -144,8 +149,10 @@ def _lines_per_tile(one: Pass, traits: Traits) -> int:
     most = _capacity(traits, one.dtype) // one.tile_points
     least, wanted, groups = 1, _SMALL_TILE_BYTES // (one.tile_points * itemsize), 2 * traits.compute_units
     if one.has_columns:
-        least, groups = _SECTOR_BYTES // itemsize, ceil_div(3 * traits.compute_units, 4)
-        burst = _BURST_BYTES // itemsize
+        # Reals make narrower columns than the complex points that they become.
+        width = min(max(side.view.dtype.itemsize, itemsize // 2) for side in (one.source, one.target))
+        least, groups = _SECTOR_BYTES // width, ceil_div(3 * traits.compute_units, 4)
+        burst = _BURST_BYTES // width
         # A convolution has so much arithmetic that a second tile to overlap with is worth half a burst.
         wanted = max(wanted, burst // 2 if one.filter and most < 2 * burst else burst)
     return _power_of_two(min(max(min(wanted, one.line_count // groups), least), most, one.line_count))
@@ -166,7 +173,12 @@ def _is_coalesced(one: Pass, gaps: AxisGaps, axis: int, digit: int) -> bool:
 
 def _has_aligned_pairs(one: Pass, side: Side) -> bool:
     """Whether a packed real line can be moved as complex numbers."""
-    is_plain = one.is_packed and side.view.dtype == real_type(one.dtype) and side.stride == side.step == 1
+    is_plain = (
+        not side.fold
+        and one.is_packed
+        and side.view.dtype == real_type(one.dtype)
+        and side.stride == side.step == 1
+    )
     is_real_side = (side is one.source) == (one.kind is Kind.FROM_REAL)
     is_even = all(
         count % 2 == 0

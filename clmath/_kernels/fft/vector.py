@@ -7,10 +7,10 @@ import numpy as np
 
 from clmath._kernels.call import KernelCall, Source, Table, Traits, ceil_div, round_up
 from clmath._kernels.fft import steps, tables
-from clmath._kernels.fft.lengths import radices
 from clmath._kernels.fft.limits import Limits
 from clmath._kernels.fft.passes import Dim, Pass
 from clmath._problem.dft import Kind
+from clmath._problem.lengths import radices
 from clmath._problem.operand import real_type
 
 # Eight complex vectors fill AVX2's registers.
@@ -56,7 +56,7 @@ def call(one: Pass, traits: Traits) -> KernelCall:
         *steps.side_fields(one.source),
         *steps.side_fields(one.target),
         *(one.length, one.points, one.core, one.kind is Kind.FROM_REAL, one.kind is Kind.TO_REAL),
-        *(one.filter is not None, one.line_count, tiles_per_group * lane_count),
+        *(one.filter is not None, one.filter_stride, one.line_count, tiles_per_group * lane_count),
         *(*stages, *[1] * (_MAX_STAGES - len(stages))),
         *(field for dim in (*dims, *[Dim(1)] * (rank - len(dims))) for field in dim),
     ]

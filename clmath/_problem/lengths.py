@@ -44,8 +44,8 @@ def radices(length: int, largest: int) -> tuple[int, ...]:
 
 
 @lru_cache(maxsize=4096)
-def convolution_length(least: int) -> int:
-    """The length from `least` on whose FFT takes the least work."""
+def convolution_length(least: int, other_cost: float = 0) -> int:
+    """The length from `least` on whose FFT takes the least work, counting `other_cost` for each point."""
 
     def candidates(length: int, cost: float, primes: list[int]) -> Iterator[tuple[float, int]]:
         if length >= least:
@@ -54,7 +54,7 @@ def convolution_length(least: int) -> int:
         for index, prime in enumerate(primes):
             yield from candidates(length * prime, cost + _FACTOR_COSTS[prime], primes[index:])
 
-    return min(candidates(1, 0, sorted(_FACTOR_COSTS, reverse=True)))[1]
+    return min(candidates(1, other_cost, sorted(_FACTOR_COSTS, reverse=True)))[1]
 
 
 def bluestein_length(points: int) -> int:
