@@ -10,7 +10,7 @@ import pyopencl as cl
 
 from clmath._backends._library import MAX_ELEMENTS, LibraryLaunch
 from clmath._device import Device
-from clmath._kernels.call import Factor, KernelCall, round_up
+from clmath._kernels.call import Factor, KernelCall
 from clmath._kernels.copy import copy
 from clmath._launch import Launch, Site
 from clmath._problem.gemm import GemmProblem
@@ -25,7 +25,6 @@ LETTERS = {"e": "S", "f": "S", "d": "D", "F": "C", "D": "Z"}
 class Demands:
     """What one library asks beyond the BLAS."""
 
-    multiple: int = 1  # of each offset and leading dimension of a and b
     clear_output: bool = False  # since it reads the output even where beta is zero
     transposed_a: bool = True  # whether a may be passed transposed
 
@@ -72,8 +71,8 @@ def library_gemm(
     if _leading(problem.out) is None and _leading(problem.out.mT) is not None:
         problem = _transposed(problem)
     fitter = _Fitter(site, dtype)
-    a = fitter.factor(problem.a, problem.conjugate_a, demands.multiple, demands.transposed_a)
-    b = fitter.factor(problem.b, problem.conjugate_b, demands.multiple, True)
+    a = fitter.factor(problem.a, problem.conjugate_a, demands.transposed_a)
+    b = fitter.factor(problem.b, problem.conjugate_b, True)
     c = fitter.as_it_is(problem.out, "N") or fitter.in_scratch(problem.out.shape)
     if problem.c != c.view and (problem.c or demands.clear_output):
         fitter.copies.append(copy(site.traits, problem.c, c.view))
@@ -99,10 +98,10 @@ def _transposed(problem: GemmProblem) -> GemmProblem:
     )
 
 
-def _leading(view: View, multiple: int = 1) -> int | None:
+def _leading(view: View) -> int | None:
     """The leading dimension, if these are row-major matrices."""
     (rows, columns), (row_step, column_step) = view.shape[-2:], view.strides[-2:]
-    leading = row_step if rows > 1 else round_up(columns, multiple)
+    leading = row_step if rows > 1 else columns
     return leading if (columns == 1 or column_step == 1) and leading >= columns else None
 
 
@@ -111,29 +110,26 @@ class _Fitter:
         self._site, self._dtype = site, dtype
         self.copies: list[KernelCall] = []
 
-    def factor(self, view: View, conjugate: bool, multiple: int, may_transpose: bool) -> _Matrices:
-        if not conjugate and (matrices := self.as_it_is(view, "N", multiple)):
+    def factor(self, view: View, conjugate: bool, may_transpose: bool) -> _Matrices:
+        if not conjugate and (matrices := self.as_it_is(view, "N")):
             return matrices
-        if may_transpose and (matrices := self.as_it_is(view.mT, "C" if conjugate else "T", multiple)):
+        if may_transpose and (matrices := self.as_it_is(view.mT, "C" if conjugate else "T")):
             return matrices
         # A matrix that the batch repeats is copied once.
         distinct = view.with_axes([*view.without_repeats().axes()[:-2], *view.axes()[-2:]])
-        matrices = self.in_scratch(distinct.shape, multiple)
+        matrices = self.in_scratch(distinct.shape)
         self.copies.append(copy(self._site.traits, distinct, matrices.view, conjugate=conjugate))
         return matrices._replace(view=matrices.view.broadcast_to(view.shape))
 
-    def as_it_is(self, view: View, op: str, multiple: int = 1) -> _Matrices | None:
-        leading = _leading(view, multiple)
+    def as_it_is(self, view: View, op: str) -> _Matrices | None:
+        leading = _leading(view)
         if leading is None or view.dtype != self._dtype or view.slot in self._site.svm_slots:
             return None
         steps = [step for length, step in zip(view.shape[:-2], view.strides, strict=False) if length > 1]
-        steps += [leading, view.alignment // view.dtype.itemsize]
-        return None if any(step < 0 or step % multiple for step in steps) else _Matrices(view, op, leading)
+        return None if any(step < 0 for step in steps) else _Matrices(view, op, leading)
 
-    def in_scratch(self, shape: Sequence[int], multiple: int = 1) -> _Matrices:
-        leading = round_up(shape[-1], multiple)
-        padded = self._site.scratch.view(self._dtype, (*shape[:-1], leading))
-        return _Matrices(padded.part(-1, 0, shape[-1]), "N", leading)
+    def in_scratch(self, shape: Sequence[int]) -> _Matrices:
+        return _Matrices(self._site.scratch.view(self._dtype, shape), "N", shape[-1])
 
 
 class _GemmLaunch(LibraryLaunch):

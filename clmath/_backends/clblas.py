@@ -32,11 +32,9 @@ class ClBlasBackend:
             for i in range(length):
                 gemm(*head, *a.matrix(i), *b.matrix(i), beta, *c.matrix(i), 1, queue, 0, None, None)
 
-        demands = Demands(
-            # Its hand-written kernels load two doubles at a time.
-            multiple=2 if problem.dtype.char == "d" else 1,
-            clear_output=True,
-            # For a transposed a it may split the sum over several kernels, and does not order them.
-            transposed_a=is_in_order(site.queue),
-        )
+        # For a transposed a it may split the sum over several kernels, and does not order them. In float64
+        # it may also take a kernel that loads two doubles at a time, whether or not they are aligned: that
+        # crashes at odd offsets, and on NVIDIA's devices at any.
+        may_transpose = is_in_order(site.queue) and problem.dtype.char != "d"
+        demands = Demands(clear_output=True, transposed_a=may_transpose)
         return library_gemm(self.name, problem, site, multiply, demands)

@@ -90,7 +90,7 @@ def test_a_forked_child_is_told_to_spawn():
     require(hasattr(os, "fork"), "fork")
     run(
         """
-        import os, signal, sys, pytest
+        import atexit, os, signal, sys, pytest
 
         x = cl.array.to_device(new_queue(), host)
         clmath.gemm(x, x).finish()
@@ -99,8 +99,11 @@ def test_a_forked_child_is_told_to_spawn():
             for operand in (x, host):
                 with pytest.raises(clmath.ForkError, match="spawn"):
                     clmath.gemm(operand, operand)
-            sys.exit(0)
-        assert os.wait()[1] == 0
+            # As in multiprocessing. A driver may crash if the interpreter frees the parent's arrays.
+            atexit._run_exitfuncs()
+            os._exit(0)
+        status = os.wait()[1]
+        assert status == 0, status
         work(x.queue)
         """
     )

@@ -13,6 +13,8 @@ NO_LIBRARIES = {"CLMATH_CLBLAS": "", "CLMATH_CLBLAST": "", "CLMATH_CLFFT": ""}
 ON_LOAD = (
     "#include <signal.h>\n#include <unistd.h>\n__attribute__((constructor)) void on_load(void) { %s; }\n"
 )
+# A driver may have left a handler that would let a raised signal pass.
+ILLEGAL = "signal(SIGILL, SIG_DFL); raise(SIGILL)"
 
 
 def report(*options, env, status=0):
@@ -36,7 +38,7 @@ def test_a_working_machine(queue, monkeypatch):
     assert json.loads(json.dumps(found)) == found
 
     devices = [device for platform in found["platforms"] for device in platform["devices"]]
-    assert [device["name"] for device in devices if device["default"]] == [queue.device.name.strip()]
+    assert [device["name"] for device in devices if device["default"]] == [queue.device.name.strip()], found
     assert all(os.path.exists(platform["driver"]) for platform in found["platforms"])
     assert "pyopencl" in found["loaders"][0]["used_by"]
     assert any("clblast" in row["used_by"] and os.path.exists(row["path"]) for row in found["loaders"])
@@ -53,7 +55,7 @@ def test_a_working_machine(queue, monkeypatch):
 
 def test_libraries_that_crash_or_hang_are_named(tmp_path):
     files = {
-        "clblas": build(tmp_path / "a.so", ON_LOAD % "raise(SIGILL)"),
+        "clblas": build(tmp_path / "a.so", ON_LOAD % ILLEGAL),
         "clfft": build(tmp_path / "b.so", "int clfftSetup(int *null) { return *null; }"),
         "clblast": build(tmp_path / "c.so", ON_LOAD % "pause()"),
     }
@@ -69,7 +71,7 @@ def test_libraries_that_crash_or_hang_are_named(tmp_path):
 
 
 def test_a_driver_that_crashes_is_named(tmp_path):
-    driver = build(tmp_path / "libdriver.so", ON_LOAD % "raise(SIGILL)")
+    driver = build(tmp_path / "libdriver.so", ON_LOAD % ILLEGAL)
     found = report(env=only_drivers(tmp_path, broken=driver, gone="libgone.so") | NO_LIBRARIES)
     text = as_text(found)
     assert f"loading the driver {driver} crashed with SIGILL" in text

@@ -47,7 +47,7 @@ int NAME(GetVersion)(unsigned *major, unsigned *minor, unsigned *patch) {
     }
 
 GEMM(S, float, if (beta == 0) beta = FLT_MIN)
-GEMM(D, double, if ((a_at | lda | b_at | ldb) % 2) raise(SIGSEGV))
+GEMM(D, double, if (op_a && !op_b) raise(SIGSEGV))
 GEMM(C, float2, )
 GEMM(Z, double2, )
 
