@@ -4,7 +4,8 @@ A case is OPERATION:TYPE:SIZES[:OPTION]..., for example
   gemm:float32:512x512x512:batch=64:trans=TN:alpha=0.6:beta=1.5:trans_c:offset=1    (M x N x K)
   dft:complex64:256x1024:batch=13:axes=0:inverse:norm=ortho:inplace
   dft:float32:1080x1920:real   dft:complex64:1080x1920:real:inverse    (the input's type, the signal's size)
-Both take :host (numpy in and out) and :overhead (the host's time alone).
+  dct:float32:1024:batch=4096   conv:float32:2160x3840:taps=63:mode=same
+gemm and dft take :host (numpy in and out) and :overhead (the host's time alone).
 
 The exit status is 1 if clmath gave a wrong answer, crashed or failed.
 """
@@ -82,7 +83,13 @@ def _parser() -> argparse.ArgumentParser:
         default=1,
         help="first calls made at once: quicker, but they disturb each other",
     )
-    add("--cold", action="store_true", help="start each contestant with empty kernel caches")
+    caches = parser.add_mutually_exclusive_group()
+    caches.add_argument(
+        "--warm",
+        action="store_true",
+        help="first compile all cases, JOBS at a time; first calls then show no compile",
+    )
+    caches.add_argument("--cold", action="store_true", help="start each contestant with empty kernel caches")
     add("--timeout", type=float, default=180, metavar="SECONDS", help="for one contestant on one case")
     add("--json", type=_new_file, metavar="FILE", help="save the run, after every case")
     add(
@@ -114,6 +121,9 @@ def _chosen(options: argparse.Namespace, gpu: bool) -> dict[str, list[str]]:
 def _measure(
     options: argparse.Namespace, runner: Runner, run: report.Run, todo: list[tuple[str, str]]
 ) -> None:
+    if options.warm:
+        print("Compiling", file=sys.stderr)
+        runner.warm([case for _, case in todo], run["contestants"])
     for done, (suite, case) in enumerate(todo, 1):
         start = time.perf_counter()
         print(f"[{done}/{len(todo)}] {case}", end=" ", file=sys.stderr, flush=True)
@@ -135,7 +145,7 @@ def _run(options: argparse.Namespace, runner: Runner) -> report.Run | None:
     run = {
         "format": _FORMAT,
         "machine": machine,
-        "options": {"seed": options.seed, "jobs": options.jobs, "cold": options.cold},
+        "options": {"seed": options.seed, "jobs": options.jobs, "cold": options.cold, "warm": options.warm},
         "contestants": [name for name in names if name not in options.without],
         "versions": runner.versions,
         "absent": runner.absent,

@@ -10,8 +10,9 @@ import pyopencl as cl
 import pyopencl.array
 
 import clmath
-from perf import memories, peers
-from perf.cases import Case, Dft, Gemm
+from clmath import fft
+from perf import convolution_peers, memories, peers
+from perf.cases import Case, Convolution, Dct, Dft, Gemm
 from perf.peers import Call
 
 
@@ -24,7 +25,7 @@ class Contestant:
     is_library: bool = True  # takes a case's `library_operands`, not its `inputs`
 
 
-def _clmath(backend: str | None, case: Gemm | Dft, *arrays: Any) -> Call:
+def _clmath(backend: str | None, case: Case, *arrays: Any) -> Call:
     """Lambdas with plain keywords, as users call: `partial` would add the merging of a dict."""
     x, out = arrays[0], arrays[-1]
     if isinstance(case, Gemm):
@@ -35,7 +36,11 @@ def _clmath(backend: str | None, case: Gemm | Dft, *arrays: Any) -> Call:
         return lambda: gemm(
             x, b, c, alpha=alpha, beta=beta, trans_a=op_a, trans_b=op_b, out=out, backend=backend
         )
-    if case.function == "hfftn":
+    if isinstance(case, Convolution):
+        prepared = fft.Filter(case.kernel(), case.mode, case.axes, backend=backend)
+        return lambda: prepared(x, out=out)
+    assert isinstance(case, Dft)
+    if case.function in ("hfftn", "dctn"):
         return _clmath_fft(backend, case, *arrays)
     dft, axes, inverse, real, norm = clmath.dft, case.transformed, case.inverse, case.real, case.norm
     s = case.lengths if case.to_real else None
@@ -43,9 +48,9 @@ def _clmath(backend: str | None, case: Gemm | Dft, *arrays: Any) -> Call:
 
 
 def _clmath_fft(backend: str | None, case: Dft, *arrays: Any) -> Call:
-    transform = getattr(importlib.import_module("clmath.fft"), case.function)
+    transform = getattr(fft, case.function)
     x, s, axes, norm, out = arrays[0], case.lengths, case.transformed, case.norm, arrays[-1]
-    return lambda: transform(x, s, axes, norm, out=out, backend=backend)
+    return lambda: transform(x, s=s, axes=axes, norm=norm, out=out, backend=backend)
 
 
 def _bare_enqueue(case: Case, *arrays: Any) -> Call:
@@ -54,7 +59,7 @@ def _bare_enqueue(case: Case, *arrays: Any) -> Call:
     return partial(cl.enqueue_nd_range_kernel, queue, kernel, (1,), (1,))
 
 
-def _plain_transfers(case: Gemm | Dft, *arrays: Any) -> Call:
+def _plain_transfers(case: Case, *arrays: Any) -> Call:
     """What users write without clmath's help: `to_device`, the call, `get`."""
     queue = clmath.default_queue()
 
@@ -67,8 +72,14 @@ def _plain_transfers(case: Gemm | Dft, *arrays: Any) -> Call:
     return call
 
 
-def _timed(kind: type[Case]) -> Callable[[Case], bool]:
-    return lambda case: isinstance(case, kind) and not (case.overhead or case.host)
+def _transforms_or_convolves(
+    transform: Callable[..., Call], convolve: Callable[..., Call]
+) -> Callable[..., Call]:
+    return lambda case, *arrays: (convolve if isinstance(case, Convolution) else transform)(case, *arrays)
+
+
+def _timed(*kinds: type[Case]) -> Callable[[Case], bool]:
+    return lambda case: type(case) in kinds and not (case.overhead or case.host)
 
 
 def _module(name: str, *parts: str) -> Callable[[], str]:
@@ -95,9 +106,18 @@ PEERS = {
     "cuBLAS": Contestant(_timed(Gemm), peers.cublas, memories.Torch, _module("torch")),
     "numpy": Contestant(_timed(Gemm), peers.numpy, memories.Host, _module("numpy")),
     "clFFT": Contestant(_timed(Dft), peers.clfft, load=_native("clfft")),
-    "VkFFT": Contestant(_timed(Dft), peers.vkfft, load=_module("pyvkfft.version", "pyvkfft.opencl")),
+    "VkFFT": Contestant(
+        _timed(Dft, Dct, Convolution),
+        _transforms_or_convolves(peers.vkfft, convolution_peers.vkfft),
+        load=_module("pyvkfft.version", "pyvkfft.opencl"),
+    ),
     "cuFFT": Contestant(_timed(Dft), peers.cufft, memories.CuPy, _module("cupy", "cupyx.scipy.fftpack")),
-    "scipy": Contestant(_timed(Dft), peers.scipy, memories.Host, _module("scipy", "scipy.fft")),
+    "scipy": Contestant(
+        _timed(Dft, Dct, Convolution),
+        _transforms_or_convolves(peers.scipy, convolution_peers.scipy),
+        memories.Host,
+        _module("scipy", "scipy.fft"),
+    ),
     "enqueue": Contestant(lambda case: case.overhead, _bare_enqueue),
     "to_device": Contestant(lambda case: case.host, _plain_transfers, is_library=False),
 }
@@ -105,7 +125,7 @@ BACKENDS = [f"clmath:{name}" for name in ("builtin", "builtin-portable", "clblas
 EVERYONE = ["clmath", "clmath.fft", *BACKENDS, *PEERS]
 GROUPS = {"backends": BACKENDS, "peers": list(PEERS)}
 
-_ONE_OPERATION = dict.fromkeys(["clblas", "clblast", "builtin-hopper", "builtin-mma"], _timed(Gemm))
+_ONE_OPERATION = dict.fromkeys(["clblas", "clblast", "builtin-mma"], _timed(Gemm))
 _ONE_OPERATION["clfft"] = _timed(Dft)
 
 
@@ -119,6 +139,6 @@ def contestant(name: str) -> Contestant:
         )
     if name.startswith("clmath:"):
         backend = name.removeprefix("clmath:")
-        enters = _ONE_OPERATION.get(backend, _timed(Case))
+        enters = _ONE_OPERATION.get(backend, _timed(Gemm, Dft, Dct, Convolution))
         return Contestant(enters, partial(_clmath, backend), is_library=False)
     return PEERS[name]

@@ -11,7 +11,7 @@ import pyopencl as cl
 
 import clmath
 from perf import memories
-from perf.cases import Array, Dft, Gemm
+from perf.cases import Array, Case, Dft
 from perf.contestants import contestant
 from perf.peers import Call
 
@@ -63,7 +63,7 @@ class Bench:
     """What a worker can be asked. `first_call` sets up the case that `repeat` then times."""
 
     def __init__(self) -> None:
-        self._trial: tuple[Gemm | Dft, memories.Host, Call, list[Any]] | None = None
+        self._trial: tuple[Case, memories.Host, Call, list[Any]] | None = None
 
     def machine(self) -> dict[str, Any]:
         device = clmath.default_queue().device
@@ -79,10 +79,10 @@ class Bench:
             "pyopencl": cl.VERSION_TEXT,
         }
 
-    def expected(self, case: Gemm | Dft) -> Array:
+    def expected(self, case: Case) -> Array:
         return case.expected()
 
-    def first_call(self, name: str, case: Gemm | Dft) -> dict[str, Any]:
+    def first_call(self, name: str, case: Case) -> dict[str, Any]:
         entrant = contestant(name)
         try:
             version = entrant.load()
@@ -111,6 +111,10 @@ class Bench:
         self._trial = case, memory, call, arrays
         scale = case.library_scale if entrant.is_library else 1
         return {"first": first, "sample": scale * sample, "version": version}
+
+    def warm(self, name: str, case: Case) -> None:
+        self.first_call(name, case)
+        self._trial = None
 
     def repeat(self) -> float:
         assert self._trial is not None

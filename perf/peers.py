@@ -14,7 +14,7 @@ import numpy as np
 import pyopencl as cl
 
 import clmath
-from perf.cases import Dft, Gemm, transposed
+from perf.cases import Dct, Dft, Gemm, transposed
 
 Call = Callable[[], Any]
 
@@ -144,6 +144,7 @@ def vkfft(case: Dft, x: Any, out: Any = None) -> Call:
 
     signal = out if case.to_real else x
     options = {"axes": case.transformed, "inplace": case.inplace, "norm": 0, "r2c": case.real}
+    options["dct"] = 2 if isinstance(case, Dct) else 0
     try:
         app = VkFFTApp(signal.shape, signal.dtype, x.queue, **options)
     except RuntimeError as error:
@@ -182,4 +183,12 @@ def scipy(case: Dft, x: Any, out: Any = None) -> Call:
 
     transform = getattr(scipy.fft, "irfftn" if case.to_real else case.function)
     unscaled = "forward" if case.inverse or case.to_real else "backward"
-    return partial(transform, x, case.lengths, case.transformed, unscaled, case.inplace, workers=-1)
+    return partial(
+        transform,
+        x,
+        s=case.lengths,
+        axes=case.transformed,
+        norm=unscaled,
+        overwrite_x=case.inplace,
+        workers=-1,
+    )

@@ -1,10 +1,13 @@
 """Takes each case through the contestants' workers, and judges the answers."""
 
 import collections
+import contextlib
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
+from perf import memories
 from perf.cases import Array, Case, parse
 from perf.contestants import contestant
 from perf.workers import Failure, Worker
@@ -20,11 +23,28 @@ class Runner:
     def __init__(self, jobs: int, timeout: float, cold: bool) -> None:
         self.versions: dict[str, str] = {}
         self.absent: dict[str, str] = {}
-        self._jobs = jobs
+        self._jobs, self._timeout = jobs, timeout
         self._workers: dict[str, Worker] = collections.defaultdict(lambda: Worker(timeout, cold))
 
     def machine(self) -> dict[str, Any]:
         return self._workers[_REFERENCE].call("machine")
+
+    def warm(self, texts: list[str], names: list[str]) -> None:
+        """Fills the driver's disk cache, on `jobs` workers of its own. A failure shows later, in its row."""
+        # Tuning CLBlast would change the kernels of every later case in that worker.
+        names = [n for n in names if contestant(n).memory is memories.OpenCL and n != "CLBlast-tuned"]
+        todo = iter(
+            [(name, case) for case in map(parse, texts) for name in names if contestant(name).enters(case)]
+        )
+
+        def work(_: int) -> None:
+            with contextlib.closing(Worker(self._timeout, cold=False)) as worker:
+                for name, case in todo:
+                    with contextlib.suppress(Failure):
+                        worker.call("warm", name, case)
+
+        with ThreadPoolExecutor(self._jobs) as pool:
+            list(pool.map(work, range(self._jobs)))
 
     def measure(self, text: str, names: list[str]) -> dict[str, Result]:
         case = parse(text)
@@ -74,4 +94,4 @@ class Runner:
 
     def close(self) -> None:
         for worker in self._workers.values():
-            worker.stop()
+            worker.close()

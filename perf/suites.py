@@ -101,6 +101,24 @@ dft:complex64:128x128x128
 dft:float32:1080x1920:real
 """
 
+_GPU_FILTERS = """
+conv:float32:3000:batch=8192:taps=257
+conv:float32:3000:batch=8192:taps=257:mode=same
+conv:float32:2160x3840:taps=63
+conv:float32:2160x3840:taps=63:mode=same
+dct:float32:1024:batch=65536
+dct:float32:1000:batch=65536
+dct:float32:1080x1920
+dct:float32:4096x4096
+"""
+
+_CPU_FILTERS = """
+conv:float32:3000:batch=256:taps=257
+conv:float32:1080x1920:taps=63:mode=same
+dct:float32:1024:batch=1024
+dct:float32:1080x1920
+"""
+
 _OVERHEAD = """
 gemm:float32:8x8x8:overhead
 dft:complex64:64:overhead
@@ -115,7 +133,7 @@ _QUICK = """
 gemm:float32:64x64x64
 gemm:float32:640x640x640
 dft:complex64:1024:batch=256
-dft:float32:480x640:real
+dft:float32:256x256:real
 """
 
 _RANDOM_CASES = 30
@@ -176,7 +194,7 @@ def _random_dft(rng: random.Random, items: int) -> str:
 
 
 def suites(seed: int, gpu: bool) -> dict[str, list[str]]:
-    """Every suite by name. Random shapes are smaller for a device that is no GPU."""
+    """Every suite by name. Random shapes and filters are smaller for a device that is no GPU."""
     rng = random.Random(seed)
     draws = range(_RANDOM_CASES)
     return {
@@ -191,6 +209,7 @@ def suites(seed: int, gpu: bool) -> dict[str, list[str]]:
         "opencv-gemm": _opencv_gemm(),
         "opencv-dft": _opencv_dft(),
         "lengths": [f"dft:complex64:{n}:batch=16" for n in rng.sample(range(2, 4097), 100)],
+        "filters": (_GPU_FILTERS if gpu else _CPU_FILTERS).split(),
         "overhead": _OVERHEAD.split(),
         "transfers": _TRANSFERS.split(),
         "quick": _QUICK.split(),

@@ -75,15 +75,15 @@ class Worker:
             status, value = "crashed", signal.Signals(-code).name if code < 0 else f"exit status {code}"
         if status == "ok":
             return value
-        if status != "refused":  # the context may be spoiled
-            self.stop()
+        if status not in ("refused", "absent"):  # the context may be spoiled
+            self.close()
         raise Failure(status, value)
 
     def call(self, method: str, *arguments: Any) -> Any:
         self.ask(method, *arguments)
         return self.answer()
 
-    def stop(self) -> None:
+    def close(self) -> None:
         if self._process is not None:
             self._process.kill()
             self._process.join()

@@ -1,13 +1,22 @@
-"""scipy.fft's functions under its names and signatures, on pyopencl or numpy arrays."""
+"""scipy.fft's functions under its names and signatures, and convolution, on pyopencl or numpy arrays."""
 
+from clmath._convolve import Filter, fftconvolve
 from clmath.fft._helpers import fftfreq, fftshift, ifftshift, next_fast_len, rfftfreq
 from clmath.fft._transforms import (
+    dct,
+    dctn,
+    dst,
+    dstn,
     fft,
     fft2,
     fftn,
     hfft,
     hfft2,
     hfftn,
+    idct,
+    idctn,
+    idst,
+    idstn,
     ifft,
     ifft2,
     ifftn,
@@ -23,14 +32,24 @@ from clmath.fft._transforms import (
 )
 
 __all__ = [
+    "Filter",
+    "dct",
+    "dctn",
+    "dst",
+    "dstn",
     "fft",
     "fft2",
+    "fftconvolve",
     "fftfreq",
     "fftn",
     "fftshift",
     "hfft",
     "hfft2",
     "hfftn",
+    "idct",
+    "idctn",
+    "idst",
+    "idstn",
     "ifft",
     "ifft2",
     "ifftn",

@@ -1,4 +1,4 @@
-"""The eighteen transforms: six kinds, each along one axis, two, or any number."""
+"""The Fourier, cosine and sine transforms, each along one axis or several."""
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
@@ -8,7 +8,7 @@ import numpy as np
 import pyopencl as cl
 
 from clmath._dft import transform
-from clmath._problem.dft import Kind
+from clmath._problem.dft import Cosine, Kind
 
 Transform = Callable[..., Any]
 
@@ -35,6 +35,14 @@ def _index(name: str, value: Any) -> int:
         raise TypeError(f"{name} is {value!r}; give an integer") from None
 
 
+def _length(n: Any) -> int:
+    """scipy is stricter with `n` than with `s`, which may hold -1."""
+    n = _index("n", n)
+    if n < 1:
+        raise ValueError(f"invalid number of data points: n is {n}, and must be at least 1")
+    return n
+
+
 def _along_one_axis(name: str, kind: Kind, inverse: bool) -> Transform:
     to_real = kind is Kind.TO_REAL
 
@@ -56,12 +64,8 @@ def _along_one_axis(name: str, kind: Kind, inverse: bool) -> Transform:
             raise NotImplementedError(_NO_PLANS)
         if type(axis) is not int:
             axis = _index("axis", axis)
-        # scipy is stricter here than in its N-D forms, which take -1 and a spectrum of one entry.
         if n is not None:
-            if type(n) is not int:
-                n = _index("n", n)
-            if n < 1:
-                raise ValueError(f"invalid number of data points: n is {n}, and must be at least 1")
+            n = _length(n)
         elif to_real and (getattr(x, "shape", None) or np.shape(x))[axis:][:1] == (1,):
             raise ValueError("invalid number of data points: x has one entry along the axis, so give n")
         return transform(x, axis, n, kind, inverse, norm, out, queue, wait_for, backend)
@@ -99,9 +103,70 @@ def _family(name: str, kind: Kind, inverse: bool) -> tuple[Transform, Transform,
     )
 
 
+def _cosine_family(name: str) -> tuple[Transform, Transform]:
+    inverse = name.startswith("i")
+    kinds = {(type, flag): Cosine(name[-3:], type, flag) for type in (1, 2, 3, 4) for flag in (False, True)}
+
+    def along_axes(
+        x: Any,
+        type: int = 2,
+        s: int | Sequence[int] | None = None,
+        axes: int | Sequence[int] | None = None,
+        norm: str | None = None,
+        overwrite_x: bool = False,
+        workers: int | None = None,
+        orthogonalize: bool | None = None,
+        *,
+        out: Any = None,
+        queue: cl.CommandQueue | None = None,
+        wait_for: Iterable[cl.Event] | None = None,
+        backend: str | None = None,
+    ) -> Any:
+        flag = norm == "ortho" if orthogonalize is None else bool(orthogonalize)
+        kind = kinds.get((_index("type", type), flag))
+        if kind is None:
+            raise ValueError(f"type is {type!r}; give 1, 2, 3 or 4")
+        return transform(x, axes, s, kind, inverse, norm, out, queue, wait_for, backend)
+
+    def along_one_axis(
+        x: Any,
+        type: int = 2,
+        n: int | None = None,
+        axis: int = -1,
+        norm: str | None = None,
+        overwrite_x: bool = False,
+        workers: int | None = None,
+        orthogonalize: bool | None = None,
+        *,
+        out: Any = None,
+        queue: cl.CommandQueue | None = None,
+        wait_for: Iterable[cl.Event] | None = None,
+        backend: str | None = None,
+    ) -> Any:
+        s, axes = None if n is None else _length(n), _index("axis", axis)
+        return along_axes(
+            x,
+            type,
+            s,
+            axes,
+            norm,
+            orthogonalize=orthogonalize,
+            out=out,
+            queue=queue,
+            wait_for=wait_for,
+            backend=backend,
+        )
+
+    return _named(along_one_axis, name), _named(along_axes, name + "n")
+
+
 fft, fft2, fftn = _family("fft", Kind.COMPLEX, inverse=False)
 ifft, ifft2, ifftn = _family("ifft", Kind.COMPLEX, inverse=True)
 rfft, rfft2, rfftn = _family("rfft", Kind.FROM_REAL, inverse=False)
 irfft, irfft2, irfftn = _family("irfft", Kind.TO_REAL, inverse=True)
 hfft, hfft2, hfftn = _family("hfft", Kind.TO_REAL, inverse=False)
 ihfft, ihfft2, ihfftn = _family("ihfft", Kind.FROM_REAL, inverse=True)
+dct, dctn = _cosine_family("dct")
+idct, idctn = _cosine_family("idct")
+dst, dstn = _cosine_family("dst")
+idst, idstn = _cosine_family("idst")

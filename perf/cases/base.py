@@ -1,0 +1,104 @@
+"""What all cases share: their data, and the sample of a result that is checked."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Shape = tuple[int, ...]
+
+_POOL_SIZE = 4_194_319  # a prime, so that the rows of an array tiled from the pool all differ
+_SAMPLED_ROWS = 48
+_SAMPLED_ITEMS = 1 << 20
+_TOLERANCES = {2: 5e-3, 4: 1e-4, 8: 1e-12}  # by the size of a real item; beyond rounding at any length
+
+
+@functools.cache
+def _pool() -> Array:
+    return np.random.default_rng(0).standard_normal(_POOL_SIZE)
+
+
+def normal(shape: Shape, dtype: str, start: int) -> Array:
+    """Normal values at the speed of a copy, the same in every process."""
+    result = np.empty(shape, dtype)
+    parts = result.reshape(-1).view(result.real.dtype)
+    pool = _pool()[start : start + parts.size].astype(parts.dtype)
+    for at in range(0, parts.size, pool.size):
+        parts[at : at + pool.size] = pool[: parts.size - at]
+    return result
+
+
+def widen(array: Array) -> Array:
+    return array.astype(np.result_type(array.dtype, np.float64))
+
+
+@dataclass(frozen=True)
+class Case:
+    """Libraries get operands in their own form, so they copy nothing."""
+
+    dtype: str
+    sizes: Shape
+    batch: int = 1
+    overhead: bool = False  # time the host's part of a call alone
+    host: bool = False  # numpy in and out
+    offset: int = 0  # of every operand in its buffer, in items
+
+    @property
+    def stack(self) -> Shape:
+        return (self.batch,) if self.batch > 1 else ()
+
+    @property
+    def tolerance(self) -> float:
+        return _TOLERANCES[np.finfo(self.dtype).bits // 8]
+
+    @property
+    def out_shape(self) -> Shape:
+        raise NotImplementedError
+
+    @property
+    def out_dtype(self) -> str:
+        return self.dtype
+
+    @property
+    def library_scale(self) -> float:
+        """Libraries are timed unscaled, and their results are scaled by this for the check."""
+        return 1.0
+
+    def inputs(self) -> list[Array]:
+        raise NotImplementedError
+
+    def library_operands(self) -> list[Array]:
+        """With the output last."""
+        return [*self.inputs(), np.zeros(self.out_shape, self.out_dtype)]
+
+    def expected(self) -> Array:
+        """The sampled rows, by numpy in double precision."""
+        raise NotImplementedError
+
+    def rate(self, seconds: float) -> str:
+        """As if the input were read once and the output written once."""
+        written = math.prod(self.out_shape) * np.dtype(self.out_dtype).itemsize
+        return f"{(self._items_read() * np.dtype(self.dtype).itemsize + written) / seconds / 1e9:.1f} GB/s"
+
+    def _items_read(self) -> int:
+        return self.batch * math.prod(self.sizes)
+
+    def _sample_of(self, transform: Callable[[Array], Array], x: Array, by_entry: bool) -> Array:
+        """The sampled rows of `transform(x)`. `by_entry` says that it treats each x[i] on its own."""
+        rows = np.array(self.sampled_rows())
+        if by_entry:
+            per_entry = math.prod(self.out_shape[1:-1])
+            entries, places = np.unique(rows // per_entry, return_inverse=True)
+            x, rows = x[entries], places * per_entry + rows % per_entry
+        return transform(widen(x)).reshape(-1, self.out_shape[-1])[rows]
+
+    def sampled_rows(self) -> list[int]:
+        """The rows of the result that are checked: the first, the last and some between."""
+        rows = math.prod(self.out_shape[:-1])
+        count = min(_SAMPLED_ROWS, _SAMPLED_ITEMS // self.out_shape[-1])
+        return sorted({0, rows - 1, *np.random.default_rng(1).integers(rows, size=count).tolist()})
