@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import clmath
 from clmath._convolve import fftconvolve
 from clmath._dft import transform
+from clmath._kernels.fft import planner
 from clmath._lifetime import state_of
 from clmath._problem.dft import Cosine
 
@@ -38,6 +39,7 @@ WAYS = {
     "real, odd, two axes at once": ((5, 9), "f4", FROM_REAL),
     "to real, two axes at once": ((30, 4, 7), "c8", TO_REAL),
     "to real, odd, two axes at once": ((6, 5), "c8", {"s": (6, 9), **TO_REAL}),
+    "real, columns first": ((2, 24, 13), "f4", {"axes": (1, 2), "s": (24, 20), **FROM_REAL}),
     "real by bluestein": ((2, 74), "f4", {"axes": 1, **FROM_REAL}),
     "real in passes": ((2, 360), "f4", {"axes": 1, **FROM_REAL}),
     "real by bluestein in passes": ((131,), "f4", FROM_REAL),
@@ -99,7 +101,8 @@ def tiny_cpu(queue):
 
 
 @pytest.mark.parametrize("way", ALL_WAYS)
-def test_tiled_kernel(tiny_gpu, way):
+def test_tiled_kernel(tiny_gpu, way, monkeypatch):
+    monkeypatch.setattr(planner, "_LONG_COLUMN", 24)
     check_way(tiny_gpu, "builtin-portable", way)
 
 
@@ -107,6 +110,7 @@ def test_tiled_kernel(tiny_gpu, way):
 def test_clean_under_oclgrind(backend, traits):
     script = f"""
 import test_fft_kernels as tests
+tests.planner._LONG_COLUMN = 24
 queue = tests.queue_like(**tests.{traits})
 for way in tests.ALL_WAYS:
     tests.check_way(queue, {backend!r}, way)
@@ -138,6 +142,7 @@ def test_vector_kernel(tiny_cpu, length, lines, axis, options, filled):
         ((3, 100003), "c8", {"axes": 1}),
         ((1000003,), "f8", FROM_REAL),
         ((67, 48000), "f4", {"axes": 1, **FROM_REAL}),
+        ((3, 1080, 333), "f4", {"axes": (1, 2), **FROM_REAL}),
         ((41, 180, 250), "c8", {"axes": (1, 2)}),
         ((90, 130, 71), "c8", TO_REAL),
         ((700, 12288), "c8", {"axes": 1}),

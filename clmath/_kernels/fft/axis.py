@@ -45,6 +45,13 @@ class Axis:
             more_axes=tuple(dim for index in more for dim in _dims(self.source, self.target, [index])),
         )
 
+    def with_opposite_rows(self, rows: int, row_count: int) -> Pass:
+        """One pass from half the rows of a real array's spectrum, whole, to half of each of its rows."""
+        single = self.single()
+        batch = _dims(self.source, self.target, [index for index in self.others if index != rows])
+        (half,) = _dims(self.source, self.target, [rows])
+        return replace(single, dims=(half._replace(turn=1), *batch), opposite_rows=(row_count, half.target))
+
     def chain(self, split: tuple[int, ...], work: View) -> list[Pass]:
         """One pass for each factor of `split`."""
         is_real = self.kind is not Kind.COMPLEX

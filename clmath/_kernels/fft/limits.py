@@ -16,6 +16,7 @@ class Limits:
     column_points: int  # of any other line: several are taken together, so as to use whole memory bursts
     filtered_points: int  # of a line that is convolved
     block_points: int  # of several axes taken together; 0 if a pass does only one
+    sector_points: int  # columns are written much faster if rows are a multiple of this apart
     least_lines: int  # with fewer, a long line is split in order to have more
     cached_bytes: int  # data that stays in a cache from one launch to the next
     scratch_bytes: int

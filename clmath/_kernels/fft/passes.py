@@ -99,6 +99,9 @@ class Pass:
     # conjugate of a cyclic convolution.
     filter: Table | View | None = None
     more_axes: tuple[Dim, ...] = ()  # further axes, whole and complex, to transform in the same trip
+    # The length and stride of an axis of a real array's spectrum, along which a line's index is its turn.
+    # Each line is then also stored as the line at minus its index: conjugated, and at minus each position.
+    opposite_rows: tuple[int, int] | None = None
     scale: float = 1.0
 
     @property

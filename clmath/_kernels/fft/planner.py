@@ -16,7 +16,8 @@ from clmath._problem.view import View
 
 # A shorter line is done before a second launch would start.
 _WORTH_SPLITTING = 4096
-_SECTOR_POINTS = 4
+# Tiles of shorter columns are so wide that few of their sectors are cut.
+_LONG_COLUMN = 1024
 
 
 class Planner:
@@ -38,8 +39,38 @@ class Planner:
             return self._axes(x, out, order or [halved], kind, problem.scale)
         order = [index for index in order if index != halved]
         if kind is Kind.FROM_REAL:
-            return self._axes(x, out, [halved, *order], kind, problem.scale)
+            return self._columns_first(halved, order) or self._axes(
+                x, out, [halved, *order], kind, problem.scale
+            )
         return self._to_real(halved, order)
+
+    def _columns_first(self, halved: int, others: list[int]) -> list[Pass]:
+        """A large real image, where this way is the faster; else nothing.
+
+        Its spectrum's rows have an odd length, so that columns of it would be written across sectors.
+        Halving the columns instead, into scratch, leaves rows to be written last.
+        """
+        x, out, limits = self._problem.x, self._problem.out, self._limits
+        if len(others) != 1 or out.strides[halved] != 1 or out.strides[others[0]] % limits.sector_points == 0:
+            return []
+        rows, row_count = others[0], self._lengths[others[0]]
+        spectrum = out.part(rows, 0, row_count // 2 + 1).part(halved, 0, x.shape[halved])
+        down = self._axis(x, spectrum, rows, Kind.FROM_REAL).single()
+        fits = limits.fits(2 * down.core, False, True) and limits.fits(
+            limits.core(self._lengths[halved]), True, False
+        )
+        if not fits or not down.is_packed or min(row_count, 8 * x.shape[halved]) < _LONG_COLUMN:
+            return []
+        passes = []
+        batch = set(range(len(out.shape))) - {halved, rows}
+        for source, target, part in self._workspace.cut([x, out, spectrum], batch, limits.scratch_bytes):
+            work = self._workspace.like(part)
+            across = self._axis(work, target.part(rows, 0, work.shape[rows]), halved, Kind.COMPLEX)
+            passes += [
+                self._axis(source, work, rows, Kind.FROM_REAL).single(),
+                replace(across.with_opposite_rows(rows, row_count), scale=self._problem.scale),
+            ]
+        return passes
 
     def _to_real(self, halved: int, others: list[int]) -> list[Pass]:
         x, out, scale = self._problem.x, self._problem.out, self._problem.scale
@@ -49,9 +80,9 @@ class Planner:
             return self._passes(self._axis(x, out, halved, Kind.TO_REAL), block, scale)
 
         # The spectrum that the first axes leave is larger than `out`, and must not replace `x`.
-        # Long rows are padded, since columns are written much faster when they fill whole sectors.
-        row = x.shape[halved]
-        spectrum = out.part(halved, 0, round_up(row, _SECTOR_POINTS) if row > 16 * _SECTOR_POINTS else row)
+        # Long rows are padded to whole sectors.
+        row, sector = x.shape[halved], self._limits.sector_points
+        spectrum = out.part(halved, 0, round_up(row, sector) if row > 16 * sector else row)
         batch = set(range(len(out.shape))) - {halved, *others}
         passes = []
         for source, target, part in self._workspace.cut(

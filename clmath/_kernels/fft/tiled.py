@@ -45,6 +45,7 @@ class _Compiled(NamedTuple):
     target_has_pairs: bool
     dims: tuple[Dim, ...]
     more_axes: tuple[Dim, ...]
+    opposite_rows: tuple[int, int] | None
     lines: int
     tile: Tile
 
@@ -57,6 +58,7 @@ def limits(traits: Traits, dtype: np.dtype) -> Limits:
         column_points=points * dtype.itemsize // _SECTOR_BYTES,
         filtered_points=points,
         block_points=points,
+        sector_points=_SECTOR_BYTES // dtype.itemsize,
         least_lines=1,
         cached_bytes=traits.scratch_limit,
         scratch_bytes=traits.scratch_limit,
@@ -124,6 +126,7 @@ def _compile(one: Pass, lines: int, traits: Traits) -> _Compiled:
         # The slowest dimension's length is left out, so that another batch size needs no compile.
         dims=(*dims[:-1], *(dim._replace(length=0) for dim in dims[-1:])),
         more_axes=steps.in_reals(one, one.more_axes),
+        opposite_rows=one.opposite_rows,
         lines=lines,
         tile=make_tile(
             stages, lines, gaps, direct, is_filtered, one.dtype.itemsize, _capacity(traits, one.dtype)

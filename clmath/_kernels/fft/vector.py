@@ -39,6 +39,7 @@ def limits(traits: Traits, dtype: np.dtype) -> Limits:
         column_points=points,
         filtered_points=points // 2 - 1,
         block_points=0,
+        sector_points=1,
         least_lines=_lane_count(traits, dtype) // 2,
         cached_bytes=min(max(traits.cache_bytes // 4, traits.compute_units << 20), traits.scratch_limit),
         scratch_bytes=traits.scratch_limit,
