@@ -88,6 +88,11 @@ class Filter:
         self._backend = backend
         self._spectra: dict[Any, tuple[Array, str | None]] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Only the kernel travels to another process, which computes spectra on its own device."""
+        kernel = self._kernel.get() if isinstance(self._kernel, Array) else self._kernel
+        return partial(Filter, backend=self._backend, **self._options), (kernel,)
+
     def __call__(
         self,
         x: Any,
