@@ -1,13 +1,18 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 import clmath
-from clmath._backends import DFT_BACKENDS, GEMM_BACKENDS
+from clmath._backends import DFT_BACKENDS, GEMM_BACKENDS, builtin_dft
 from clmath._lifetime import state_of
 
 from support import require
 
 pytest.register_assert_rewrite("twins")
+os.environ["CLMATH_TUNING"] = ""  # the user's own winners are neither read nor written
+
+BACKENDS = {"gemm_backend": GEMM_BACKENDS, "dft_backend": DFT_BACKENDS, "builtin_fft": builtin_dft.BACKENDS}
 
 # A first call compiles kernels, so no example has a deadline.
 settings.register_profile(
@@ -27,8 +32,8 @@ def _absence(backend):
 
 
 def pytest_generate_tests(metafunc):
-    """`gemm_backend` and `dft_backend` run a test on each backend that the default device can have."""
-    for fixture, backends in [("gemm_backend", GEMM_BACKENDS), ("dft_backend", DFT_BACKENDS)]:
+    """Each of these fixtures runs a test on every such backend that the default device can have."""
+    for fixture, backends in BACKENDS.items():
         if fixture in metafunc.fixturenames:
             wanted = [b for b in backends if b.name in ("clblast", "clfft") or not _absence(b)]
             metafunc.parametrize(fixture, wanted, indirect=True, ids=[b.name for b in wanted])
@@ -42,3 +47,4 @@ def _backend_name(request):
 
 gemm_backend = pytest.fixture(_backend_name, name="gemm_backend")
 dft_backend = pytest.fixture(_backend_name, name="dft_backend")
+builtin_fft = pytest.fixture(_backend_name, name="builtin_fft")

@@ -1,18 +1,16 @@
-"""Runs gemm and dft on device copies of numpy views, and holds all that they do against numpy and scipy."""
+"""Runs clmath on device copies of numpy views, and holds all that they do against numpy and scipy."""
 
 import contextlib
 
 import numpy as np
 import pyopencl as cl
 import scipy.fft
+import scipy.signal
 from pyopencl.array import Array
 
 import clmath
 
 from support import relative_error, wide
-
-# These serve some types and sizes only, and leave the rest to the portable kernels.
-_SPECIALISTS = ("builtin-hopper", "builtin-mma")
 
 
 def _owner(view):
@@ -102,7 +100,8 @@ def assert_gemm(result, a, b, c=None, *, alpha=1, beta=1, trans_a="N", trans_b="
 
 
 def check_gemm(queue, backend, a, b, c=None, *, out=None, **options):
-    result = _run(queue, clmath.gemm, [a, b, c], out, backend in _SPECIALISTS, backend=backend, **options)
+    may_refuse = backend == "builtin-mma" and any(x.dtype != np.float16 for x in (a, b, c) if x is not None)
+    result = _run(queue, clmath.gemm, [a, b, c], out, may_refuse, backend=backend, **options)
     if result is not None:
         dtype = assert_gemm(result, a, b, c, **options)
         assert result.dtype == (dtype if out is None else out.dtype)
@@ -140,8 +139,53 @@ def assert_dft(result, x, **options):
 
 def check_dft(queue, backend, x, *, out=None, **options):
     lengths = _lengths(x, scipy_dft(x, **options), **options)
-    may_refuse = backend in _SPECIALISTS or (backend == "clfft" and not all(map(is_smooth, lengths)))
+    may_refuse = backend == "clfft" and not all(map(is_smooth, lengths))
     result = _run(queue, clmath.dft, [x], out, may_refuse, backend=backend, **options)
     if result is not None:
         dtype = assert_dft(result, x, **options)
         assert result.dtype == (dtype if out is None else out.dtype)
+
+
+def scipy_cosine(name, x, **options):
+    """By parts, since scipy ignores `orthogonalize` for complex input."""
+    function = getattr(scipy.fft, name)
+    real = function(x.real, **options)
+    return real + 1j * function(x.imag, **options) if x.dtype.kind == "c" else real
+
+
+def _assert_close(result, expected, scale):
+    """Within the bound for any length, and room for chance as in `assert_dft`."""
+    assert result.shape == expected.shape
+    room = 2 if expected.size > 16 else 20
+    assert np.linalg.norm((result - expected).ravel()) <= room * dft_bound(result.dtype, [17]) * scale
+
+
+def assert_cosine(result, name, x, **options):
+    expected = scipy_cosine(name, wide(x), **options)
+    assert result.dtype == scipy_cosine(name, x, **options).dtype
+    _assert_close(result, expected, np.linalg.norm(expected.ravel()))
+
+
+def check_cosine(queue, backend, name, x, *, out=None, **options):
+    result = _run(queue, getattr(clmath.fft, name), [x], out, False, backend=backend, **options)
+    assert_cosine(result, name, x, **options)
+
+
+def assert_convolution(result, x, kernel, mode="full", axes=None):
+    """An FFT spreads the rounding of the full convolution over any part of it."""
+    expected, full = (scipy.signal.fftconvolve(wide(x), wide(kernel), m, axes) for m in (mode, "full"))
+    assert result.dtype == np.result_type(*(scipy.fft.dct(np.ones(1, v.dtype)) for v in (x, kernel)))
+    _assert_close(result, expected, np.linalg.norm(full.ravel()))
+
+
+def check_convolution(queue, backend, x, kernel, mode="full", axes=None, *, out=None, way="at once"):
+    """`way` is "at once", or a Filter's "prepared" or "correlate"."""
+
+    def convolve(x, kernel, out):
+        if way == "at once":
+            return clmath.fft.fftconvolve(x, kernel, mode, axes, out=out, backend=backend)
+        prepared = clmath.fft.Filter(kernel, mode, axes, backend=backend)
+        return (prepared.correlate if way == "correlate" else prepared)(x, out=out)
+
+    result = _run(queue, convolve, [x, kernel], out, False)
+    assert_convolution(result, x, np.flip(kernel, axes).conj() if way == "correlate" else kernel, mode, axes)

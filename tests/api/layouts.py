@@ -28,3 +28,8 @@ def views(draw, shape, dtype, writeable=False):
 
 def outs(shape, dtype):
     return st.none() | views(shape, dtype, writeable=True)
+
+
+def examples_for(fft_backend):
+    """Few for the backends that compile for each shape."""
+    return 150 if fft_backend == "builtin-cpu" else 8

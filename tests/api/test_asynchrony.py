@@ -13,7 +13,7 @@ import pytest
 import clmath
 
 from support import normal, require
-from twins import assert_dft, assert_gemm
+from twins import assert_convolution, assert_cosine, assert_dft, assert_gemm
 
 COMPLETE = cl.command_execution_status.COMPLETE
 OUT_OF_ORDER = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
@@ -51,11 +51,41 @@ class Transform:
         assert_dft(result.get(), x[::-1])
 
 
+class Cosine(Transform):
+    def __call__(self, x, **options):
+        return clmath.fft.dctn(x[::-1], backend=self.backend, **options)
+
+    def check(self, result, x):
+        assert_cosine(result.get(), "dctn", x[::-1])
+
+
+class Convolution(Transform):
+    """A numpy kernel, which must reach the device without a wait, too."""
+
+    kernel = normal((5, 7), "c8", 99)
+
+    def __call__(self, x, **options):
+        return clmath.fft.fftconvolve(x[::-1], self.kernel, "same", backend=self.backend, **options)
+
+    def check(self, result, x):
+        assert_convolution(result.get(), x[::-1], self.kernel, "same")
+
+
+class PreparedFilter(Convolution):
+    """One filter for all queues, contexts and threads."""
+
+    def __init__(self, backend):
+        self.filter = clmath.fft.Filter(self.kernel, "same", backend=backend)
+
+    def __call__(self, x, **options):
+        return self.filter(x[::-1], **options)
+
+
 @contextmanager
 def closed_gate(context):
     """A user event that is set on leaving, or by a watchdog if something waits for it on the host."""
     gate = cl.UserEvent(context)
-    watchdog = threading.Timer(30, gate.set_status, [COMPLETE])
+    watchdog = threading.Timer(10, gate.set_status, [COMPLETE])
     watchdog.start()
     try:
         yield gate
@@ -151,6 +181,12 @@ class TestDft(Scenarios):
     @pytest.fixture
     def operation(self, dft_backend):
         return Transform(dft_backend)
+
+
+class TestOtherTransforms(Scenarios):
+    @pytest.fixture(params=[Cosine, Convolution, PreparedFilter])
+    def operation(self, request):
+        return request.param(None)
 
 
 def test_numpy_calls_from_four_threads():

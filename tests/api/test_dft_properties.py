@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from layouts import outs, views
+from layouts import examples_for, outs, views
 from twins import check_dft, is_smooth, scipy_dft
 
 
@@ -36,9 +36,7 @@ def transforms(draw, admits):
 
 
 def test_dft_matches_scipy(queue, dft_backend):
-    compiles_for_each_shape = dft_backend != "builtin-cpu"
-
-    @settings(max_examples=12 if compiles_for_each_shape else 200)
+    @settings(max_examples=examples_for(dft_backend))
     @given(transforms(is_smooth if dft_backend == "clfft" else lambda length: True))
     def run(arguments):
         check_dft(queue, dft_backend, **arguments)

@@ -26,8 +26,8 @@ def gemm(queue, gemm_backend):
         try:
             return clmath.gemm(*operands, queue=queue, backend=gemm_backend, **options)
         except clmath.BackendError:
-            if gemm_backend in ("builtin-hopper", "builtin-mma"):
-                pytest.skip("a specialist, and not for this product")
+            if gemm_backend == "builtin-mma" and operands[0].dtype != np.float16:
+                pytest.skip("builtin-mma does not take this type")
             raise
 
     return call

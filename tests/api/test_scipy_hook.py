@@ -33,6 +33,13 @@ def test_transforms_run_on_the_device(queue):
     np.testing.assert_array_equal(from_device.get(), result)
 
 
+def test_cosine_transforms_run_on_the_device():
+    x = normal((4, 64))
+    expected = scipy.fft.idct(wide(x), 3, 50, 1, "ortho", orthogonalize=False)
+    with on_the_device():
+        assert relative_error(scipy.fft.idct(x, 3, 50, 1, "ortho", orthogonalize=False), expected) < 1e-6
+
+
 def test_scipys_own_callers_reach_it():
     x, taps = normal(50), normal(15, seed=1)
     with on_the_device():

@@ -9,12 +9,14 @@ import random
 import numpy as np
 import pytest
 import scipy.fft
+import scipy.signal
 
 import clmath
 
 from support import normal, relative_error
 from twins import dft_bound, scipy_dft
 
+BACKEND = os.environ.get("CLMATH_TEST_BACKEND")
 CHUNKS = 128
 ITEMS = 4096  # at least, over all rows, so that the error is an average and no matter of luck
 
@@ -40,12 +42,32 @@ def errors(length):
             width = length // 2 + 1 if real and inverse else length
             x = normal((rows, width), dtype if real and not inverse else dtype.upper(), length)
             options = {"axes": -1, "s": length, "real": real, "inverse": inverse}
-            result = clmath.dft(x, backend=os.environ.get("CLMATH_TEST_BACKEND"), **options)
+            result = clmath.dft(x, backend=BACKEND, **options)
             exact = scipy_dft(x.astype(np.result_type(x, np.longdouble)), **options)
             yield f"{x.dtype} {options}", relative_error(result, exact), dft_bound(dtype, [length])
 
 
+def other_errors(length):
+    """One cosine or sine transform and one convolution, drawn for this length."""
+    rng = random.Random(length)
+    x = normal((-(-ITEMS // length), length), rng.choice("fd"), length)
+    exact, bound = x.astype(np.longdouble), 2 * dft_bound(x.dtype, [17])
+    name, kind = rng.choice(["dct", "dst"]), rng.randint(1, 4)
+    result = getattr(clmath.fft, name)(x, kind, backend=BACKEND)
+    yield (
+        f"{name} {kind} {x.dtype} {length}",
+        relative_error(result, getattr(scipy.fft, name)(exact, kind)),
+        bound,
+    )
+    kernel, mode = normal((1, rng.randint(2, length)), x.dtype), rng.choice(["full", "same"])
+    result = clmath.fft.fftconvolve(x, kernel, mode, 1, backend=BACKEND)
+    error = relative_error(result, scipy.signal.fftconvolve(exact, kernel.astype(exact.dtype), mode, 1))
+    yield f"{mode} convolution {x.dtype} {length} {kernel.size}", error, bound
+
+
 @pytest.mark.parametrize("chunk", range(CHUNKS))
 def test_lengths(chunk):
-    rows = [row for length in LENGTHS[chunk::CHUNKS] for row in errors(length)]
+    lengths = LENGTHS[chunk::CHUNKS]
+    rows = [row for length in lengths for row in errors(length)]
+    rows += [row for length in random.Random(chunk).sample(lengths[1:], 2) for row in other_errors(length)]
     assert not [f"{what}: {error:.2e} > {bound:.0e}" for what, error, bound in rows if not error <= bound]

@@ -15,6 +15,8 @@ DFTS = [
     "dft:complex64:30x30:axes=0:inverse:inplace",
     "dft:float32:30x30:real:norm=ortho",
     "dft:complex64:30x30:real:whole",
+    "dct:float32:30x30:batch=2",
+    "conv:float32:30x30:batch=2:taps=4:mode=same",
 ]
 
 
@@ -76,7 +78,7 @@ def test_a_crash_a_refusal_and_a_wrong_answer_are_rows(tmp_path):
     (package / "version.py").write_text("__version__ = '0'")
     (package / "opencl.py").write_text(MISBEHAVING_PEER)
     cases = [f"dft:complex64:{length}" for length in (2, 3, 4, 5)]
-    done = perf(*cases, "--with", "scipy,vkfft", "-j", 3, "--json", "run.json", cwd=tmp_path)
+    done = perf(*cases, "--with", "scipy,vkfft", "--warm", "-j", 2, "--json", "run.json", cwd=tmp_path)
     rows = json.loads((tmp_path / "run.json").read_text())["suites"]["given"]
     assert [row["VkFFT"]["status"] for row in rows.values()] == ["crashed", "refused", "failed", "wrong"]
     assert all(row["scipy"]["status"] == "ok" for row in rows.values())
@@ -111,6 +113,8 @@ def test_the_suites(gpu):
         "dft:complex64:4:axes=1",
         "dft:complex64:4:inverse=no",
         "dft:float32:4:real:inverse",
+        "dct:complex64:4",
+        "conv:float32:4:mode=valid",
     ],
 )
 def test_a_bad_case_is_refused(text):
