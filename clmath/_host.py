@@ -10,6 +10,7 @@ from pyopencl.array import Array
 from clmath._lifetime import default_queue, state_of
 from clmath._problem.operand import check_dtype
 from clmath._state import QueueState
+from clmath._transfer import SMALL_BYTES
 
 
 def queue_for(operands: dict[str, Any], queue: Any) -> cl.CommandQueue:
@@ -34,7 +35,7 @@ def call_with_transfers(
     out: Any,
     queue: Any,
 ) -> Any:
-    """Call `function(**operands, out=, queue=)` on the device, once `validate` has passed the layouts."""
+    """Call `function(**operands, out=, queue=)` on the device. `validate` takes the same, but no queue."""
     on_device = [operand for operand in (*operands.values(), out) if isinstance(operand, Array)]
     if out is not None and not isinstance(out, Array if on_device else np.ndarray):
         expected = "pyopencl Array, as an operand is" if on_device else "numpy array or a pyopencl Array"
@@ -44,10 +45,11 @@ def call_with_transfers(
     hosts = {name: as_numpy(name, x) for name, x in operands.items() if not isinstance(x, Array)}
     numbers = {name: x for name, x in operands.items() if type(x) in (bool, int, float, complex)}
     types = [array.dtype for name, array in (operands | hosts).items() if name not in numbers]
-    hosts |= {
-        name: np.asarray(x, np.result_type(x, *types)) for name, x in numbers.items()
-    }  # as numpy promotes
-    validate(**(operands | hosts), out=out)
+    # As in numpy, a Python number takes the arrays' precision.
+    hosts |= {name: np.asarray(x, np.result_type(x, *types)) for name, x in numbers.items()}
+    # `function` validates too, but a large transfer should not come before a refusal.
+    if out is not None or sum(host.nbytes for host in hosts.values()) > SMALL_BYTES:
+        validate(**(operands | hosts), out=out)
 
     queue = queue_for({**operands, "out": out}, queue)
     state = state_of(queue)
@@ -87,10 +89,7 @@ def upload(name: str, host: np.ndarray, state: QueueState, queue: cl.CommandQueu
     order = np.argsort([-abs(stride) for stride in distinct.strides], kind="stable")
     dense = np.asarray(distinct.transpose(order), order="C")
     strides = np.broadcast_to(dense.transpose(np.argsort(order)), host.shape).strides
-    buffer = None
-    if dense.size:
-        buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, dense.nbytes)
-        state.mover.upload(_bytes(dense), buffer)
+    buffer = state.mover.upload(_bytes(dense)) if dense.size else None
     return Array(queue, host.shape, host.dtype, data=buffer, strides=strides)
 
 

@@ -1,6 +1,7 @@
 """Finds a queue's state, and ends all state: on request, at exit and in a forked child."""
 
 import atexit
+import contextlib
 import os
 import threading
 import time
@@ -16,6 +17,7 @@ from clmath._state import QueueState
 from clmath.errors import ForkError
 
 _PROBE_SECONDS = 5
+_EXIT_SECONDS = 30
 _FORK_ADVICE = (
     "OpenCL was started before this process was forked, and does not work in it; "
     "start workers with multiprocessing.get_context('spawn')"
@@ -35,7 +37,7 @@ _devices: weakref.WeakValueDictionary[tuple[int, int], Device] = weakref.WeakVal
 _default_queue: cl.CommandQueue | None = None
 _started_in: int | None = None  # the process that first used OpenCL through clmath
 _imported_in = os.getpid()
-_inherited: list[Any] = []
+_abandoned: list[Any] = []  # what cannot safely be freed
 
 
 def default_queue() -> cl.CommandQueue:
@@ -97,25 +99,38 @@ def _probe_after_fork(queue: cl.CommandQueue) -> None:
         private = cl.CommandQueue(queue.context, queue.device)
         buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4)
         event = cl.enqueue_fill_buffer(private, buffer, b"\0", 0, 4)
-        private.flush()
-        deadline = time.monotonic() + _PROBE_SECONDS
-        while event.command_execution_status > 0 and time.monotonic() < deadline:
-            time.sleep(0.001)
-        if event.command_execution_status == 0:
+        if _completes(private, event, _PROBE_SECONDS):
             return
-        _inherited.append((private, buffer, event))
+        _abandoned.append((private, buffer, event))
     except cl.Error as error:
         raise ForkError(_FORK_ADVICE) from error
     raise ForkError(_FORK_ADVICE)
+
+
+def _completes(queue: cl.CommandQueue, event: cl.Event, seconds: float) -> bool:
+    queue.flush()
+    deadline = time.monotonic() + seconds
+    while event.command_execution_status > 0 and time.monotonic() < deadline:
+        time.sleep(0.001)
+    return event.command_execution_status == 0
+
+
+def _at_exit() -> None:
+    """Work behind a user event that nobody will set must not keep the process from ending."""
+    queues = [holder.state.queue for holder in list(_holders)]
+    with contextlib.suppress(cl.Error):  # a queue on which a kernel has crashed
+        if all(_completes(queue, cl.enqueue_marker(queue), _EXIT_SECONDS) for queue in queues):
+            teardown()
+    _abandoned.append(_take_all())
 
 
 def _abandon_in_child() -> None:
     """Freeing an OpenCL object needs the driver's threads, which a fork leaves behind."""
     global _lock
     _lock = threading.RLock()
-    _inherited.append(_take_all())
+    _abandoned.append(_take_all())
 
 
-atexit.register(teardown)
+atexit.register(_at_exit)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_abandon_in_child)

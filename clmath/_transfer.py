@@ -15,6 +15,8 @@ from clmath._device import Device
 # Large transfers go through pinned chunks of our own instead, each thread filling and sending its own.
 CHUNK_BYTES = 2 << 20
 _MAX_THREADS = 8
+# Up to here, a transfer takes less time than a trip through a queue.
+SMALL_BYTES = 256 << 10
 
 
 class _Lane:
@@ -49,13 +51,18 @@ class Mover:
     def _queue(self) -> cl.CommandQueue:
         return cl.CommandQueue(self._device.context, self._device.cl_device)
 
-    def upload(self, host: np.ndarray, buffer: cl.Buffer) -> None:
+    def upload(self, host: np.ndarray) -> cl.Buffer:
         """`host` is flat bytes. On return they are on the device."""
+        context, flags = self._device.context, cl.mem_flags.READ_WRITE
+        if not self.use_pinned or host.size <= SMALL_BYTES:
+            return cl.Buffer(context, flags | cl.mem_flags.COPY_HOST_PTR, hostbuf=host)
+        buffer = cl.Buffer(context, flags, host.size)
         if self._is_large(host):
             self._spread(_Lane.upload, buffer, host)
         else:
             cl.enqueue_copy(self._queue, buffer, host)
             self._queue.finish()  # a blocking write promises only that `host` may change
+        return buffer
 
     def download(
         self, buffer: cl.Buffer, host: np.ndarray, queue: cl.CommandQueue, after: list[cl.Event]

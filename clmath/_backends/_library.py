@@ -7,6 +7,7 @@ import pyopencl as cl
 
 from clmath import native
 from clmath._device import Device
+from clmath._launch import is_in_order
 from clmath.errors import LibraryNotFoundError
 
 # The libraries index with 32-bit integers, some of them signed, and cut larger ones without a word.
@@ -27,10 +28,6 @@ def lacking(name: str, functions: Iterable[str]) -> str | None:
     library = native.load(name)
     lacked = [function for function in functions if not library.provides(function)]
     return f"{library.path} lacks the function {lacked[0]}" if lacked else None
-
-
-def is_in_order(queue: cl.CommandQueue) -> bool:
-    return not queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
 
 
 def leased(name: str, device: Device) -> Any:

@@ -2,10 +2,10 @@
 
 import pyopencl as cl
 
-from clmath._backends._library import GROUP_SIZE, absence, is_in_order, lacking, leased
+from clmath._backends._library import GROUP_SIZE, absence, lacking, leased
 from clmath._backends._library_gemm import LETTERS, Demands, Products, library_gemm
 from clmath._device import Device
-from clmath._launch import Launch, Site
+from clmath._launch import Launch, Site, is_in_order
 from clmath._problem.gemm import GemmProblem
 
 

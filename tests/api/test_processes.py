@@ -86,6 +86,20 @@ def test_dropping_a_queue_or_tearing_down_frees_the_context():
     )
 
 
+@pytest.mark.parametrize("backend", ["builtin", "clfft"])
+def test_work_that_can_never_start_does_not_hang_the_exit(backend):
+    done = run(
+        f"""
+        clmath._lifetime._EXIT_SECONDS = 0.2
+        x = cl.array.to_device(new_queue(), host)
+        gate = cl.UserEvent(x.context)
+        result = clmath.dft(x, wait_for=[gate], backend={backend!r})
+        """,
+        timeout=60,
+    )
+    assert done.stdout == ""
+
+
 def test_a_forked_child_is_told_to_spawn():
     require(hasattr(os, "fork"), "fork")
     run(
