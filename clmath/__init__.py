@@ -21,6 +21,7 @@ from clmath.errors import (
 
 if TYPE_CHECKING:
     from clmath import fft, scipy_backend
+    from clmath._explain import explain
     from clmath._report import info
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "NoDeviceError",
     "default_queue",
     "dft",
+    "explain",
     "fft",
     "gemm",
     "info",
@@ -48,6 +50,8 @@ def __getattr__(name: str) -> Any:
     """The parts that most programs never use are imported on first use."""
     if name in ("fft", "scipy_backend"):
         return import_module(f"clmath.{name}")
+    if name == "explain":
+        return import_module("clmath._explain").explain
     if name == "info":
         return import_module("clmath._report").info
     raise AttributeError(f"module 'clmath' has no attribute {name!r}")

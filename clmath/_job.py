@@ -24,7 +24,7 @@ _IN_PLACE, _OVERLAPPING = 1 << len(Slot), 2 << len(Slot)
 class Job:
     def __init__(self, problem: Problem, shape: tuple[int, ...], backend: Any, device: Device):
         self.problem = problem
-        self.backends = candidates(problem, backend)
+        self.backends = candidates(problem, backend, device)
         self.plans: dict[Placement, Plan] = {}
         self.used = True  # since the cache last looked
         # The memory, offsets and factors of the last run, and how to repeat that run.

@@ -33,7 +33,7 @@ class Plan:
         return sum(launch.nbytes for launch in self.launches)
 
 
-def candidates(problem: Problem, name: Any) -> list[Backend[Any]]:
+def candidates(problem: Problem, name: Any, device: Device) -> list[Backend[Any]]:
     """The backends that `name` stands for, fastest first. "builtin" stands for every "builtin-" one."""
     backends: Sequence[Backend[Any]] = builtin_dft.BACKENDS
     if isinstance(problem, GemmProblem):
@@ -44,6 +44,11 @@ def candidates(problem: Problem, name: Any) -> list[Backend[Any]]:
     if not named:
         known = ", ".join(repr(backend.name) for backend in backends)
         raise ValueError(f"backend is {name!r}; a {problem} takes None, 'builtin', {known}")
+    if name is None:
+        from clmath._tuning.store import winner  # here, to keep `import clmath` short
+
+        first = winner(problem, device)
+        named.sort(key=lambda backend: backend.name != first)
     return named
 
 

@@ -53,8 +53,13 @@ def run(timeout: float, probe: Callable[..., None], *arguments: Any) -> Outcome:
     command = [sys.executable, "-c", _START, json.dumps([probe.__module__, probe.__name__, arguments])]
     outcome, step, limit = Outcome(), "starting Python", max(timeout, _START_SECONDS)
     with tempfile.TemporaryFile("w+", errors="replace") as output:
+        # Python's copy of the environment, since a loader may cut up OCL_ICD_FILENAMES where it lies.
         child = subprocess.Popen(
-            [*command, *sys.path], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=output
+            [*command, *sys.path],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=output,
+            env=os.environ,
         )
         messages: SimpleQueue[dict[str, Any] | None] = SimpleQueue()
         threading.Thread(target=_relay, args=(child.stdout, messages), daemon=True).start()

@@ -8,6 +8,8 @@ from typing import Any
 
 from clmath._report import probes, trials
 from clmath._report.child import Outcome, run
+from clmath._tuning import store
+from clmath._tuning.classes import BACKENDS
 from clmath.native._find import LIBRARIES
 from clmath.native._opencl_loader import pyopencl_loader
 
@@ -52,6 +54,7 @@ def info(*, check: bool = False, timeout: float = TIMEOUT) -> dict[str, Any]:
             "backends": _backends(
                 selecting.result() if selecting else Outcome(failure="no device can be used")
             ),
+            "tuning": _tuning(devices.facts.get("key")),
         }
     if check:
         report["checks"] = [] if problem else _checks(libraries, timeout)
@@ -113,12 +116,28 @@ def _loaders(outcomes: list[Outcome], libraries: dict[str, Row]) -> list[Row]:
 def _backends(outcome: Outcome) -> dict[str, Row]:
     """By operation: the backend for a large call in single precision, and each call that was tried."""
     backends = {}
-    for operation in trials.BACKENDS:
+    for operation in BACKENDS:
         calls = [row for row in outcome.facts.get("rows", ()) if row["operation"] == operation]
         default = calls[0]["backend"] if calls else None
         reason = outcome.failure or (calls[0]["reason"] if calls else None)
         backends[operation] = {"default": default, "reason": reason, "calls": calls}
     return backends
+
+
+def _tuning(key: list[str] | None) -> Row:
+    """The file, and the default device's winners in it, or else why none apply."""
+    path = store.location()
+    row: Row = {"file": path and str(path), "winners": {}, "reason": None}
+    if path is None:
+        return row | {"reason": f"turned off, since {store.VARIABLE} is empty"}
+    if not os.path.exists(path):
+        return row | {"reason": "there is no such file yet; clmath-tune writes it"}
+    if key is None:
+        return row | {"reason": "ignored, since no device can be used"}
+    try:
+        return row | {"winners": store.winners_for(tuple(key), store.read(path))}
+    except store.UnusableError as error:
+        return row | {"reason": f"ignored, since {error}"}
 
 
 def _checks(libraries: dict[str, Row], timeout: float) -> list[Row]:
@@ -133,6 +152,6 @@ def _checks(libraries: dict[str, Row], timeout: float) -> list[Row]:
         blank = {"operation": operation, "backend": backend, "case": None, "error": None, "reason": None}
         return [blank | row for row in rows]
 
-    pairs = [(operation, each.name) for operation, backends in trials.BACKENDS.items() for each in backends]
+    pairs = [(operation, each.name) for operation, backends in BACKENDS.items() for each in backends]
     with ThreadPoolExecutor(max_workers=2) as pool:
         return [row for rows in pool.map(lambda pair: check(*pair), pairs) for row in rows]

@@ -11,6 +11,7 @@ import pyopencl as cl
 
 from clmath._default_device import default_device
 from clmath._report.child import Progress
+from clmath._tuning.store import key_of
 from clmath.errors import Error, NoDeviceError
 from clmath.native._find import Candidate
 from clmath.native._open import Search, search
@@ -41,8 +42,9 @@ def devices(progress: Progress) -> None:
         )
         progress.found(platforms=rows)
     try:
-        listed[default_device()]["default"] = True
-        progress.found(platforms=rows)
+        default = default_device()
+        listed[default]["default"] = True
+        progress.found(platforms=rows, key=key_of(default))
     except NoDeviceError as error:
         progress.found(problem=str(error))
 

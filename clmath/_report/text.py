@@ -20,6 +20,7 @@ def as_text(report: Row) -> str:
             line for name, row in report["libraries"].items() for line in _library(name, row)
         ],
         "Backends": [line for name, row in report["backends"].items() for line in _backend(name, row)],
+        "Tuning": list(_tuning(report["tuning"])),
     }
     if "checks" in report:
         sections["Checks against numpy"] = list(map(_check, report["checks"])) or ["no backend can run"]
@@ -77,6 +78,14 @@ def _backend(operation: str, row: Row) -> Iterator[str]:
         explained.update(reasons)
     if row["reason"] and all(row["reason"] != call["reason"] for call in row["calls"]):
         yield f"{operation}: {row['reason']}"
+
+
+def _tuning(row: Row) -> Iterator[str]:
+    if row["file"]:
+        yield f"file: {row['file']}"
+    yield from (f"{name}: {backend}" for name, backend in row["winners"].items())
+    if not row["winners"]:
+        yield row["reason"] or "no backend was clearly faster than the default"
 
 
 def _check(row: Row) -> str:

@@ -64,7 +64,8 @@ def test_importing_opens_no_device_and_loads_nothing_heavy():
         import clmath, clmath.fft, clmath.scipy_backend
 
         added = set(sys.modules) - before
-        heavy = ("jinja2", "cffi", "_cffi_backend", "scipy", "clmath.native._generated", "clmath._report")
+        heavy = ("jinja2", "cffi", "_cffi_backend", "scipy", "clmath.native._generated")
+        heavy += ("clmath._report", "clmath._tuning")
         assert not added.intersection(heavy), added.intersection(heavy)
         """
     )
