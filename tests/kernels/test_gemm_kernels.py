@@ -125,7 +125,7 @@ def test_a_result_too_large_for_one_call_is_cut(queue, monkeypatch):
 @pytest.mark.parametrize("dtype", ["float16", "float32", "complex64"])
 def test_panels_under_a_small_working_space(monkeypatch, dtype):
     monkeypatch.setattr(hopper, "fastest", lambda tilings, product, traits: tilings[-1])
-    check_awkward(queue_like(scratch_limit=2 << 20), "builtin", dtype, 300, 270, 1100)
+    check_awkward(queue_like(scratch_limit=5 << 20), "builtin", dtype, 300, 270, 1250)
 
 
 @pytest.mark.parametrize(("group_size", "dtype"), [(64, "float32"), (64, "complex128"), (1, "float32")])

@@ -38,6 +38,7 @@ def test_the_working_space_stays_under_its_limit(choose, traits, dtype):
         (32769,) * 3,
         (4096, 4096, 262145),
         (64, 64, 1 << 27),
+        (999, 999, 3000001),
         (1 << 24, 300, 300),
         (600, 600, 600, (4000,)),
     ]

@@ -9,10 +9,13 @@ from clmath._kernels.call import KernelCall, Scratch, Traits, ceil_div, round_up
 from clmath._kernels.gemm.product import Product, line_alignment, runs_along_rows
 from clmath._problem.view import ALIGNMENT, View
 
-_GROUP_SIZE = 256
+_GROUP_SIZE = 128
 _ROWS = 4
+# How much of the inner axis a work-item loads before it multiplies, by its rows.
+_IN_FLIGHT = {1: 8, _ROWS: 4}
 # Up to this size, a matrix takes longer to fetch than to multiply even without tiles.
 _TINY = 16
+# From this size on, a thin product's matrix fills tiles.
 _LARGE = 128
 # Work-items that keep a compute unit's memory requests flowing, and how many of them read one cache line.
 _ITEMS_PER_UNIT = 2048
@@ -120,6 +123,7 @@ def _call(product: Product, traits: Traits, rows: int, adding: bool = False) -> 
             rows=rows,
             width=width,
             b_contiguous=b_contiguous,
+            at_once=1 if traits.is_cpu else _IN_FLIGHT[rows] // width,
             group_size=group_size,
             adding=adding,
         ),

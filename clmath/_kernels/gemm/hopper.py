@@ -14,6 +14,7 @@ from clmath._problem.view import ALIGNMENT
 # A kernel may declare 224 KiB of local memory, whatever the device reports. The epilogue needs the rest.
 _RING_BYTES = 192 << 10
 _MULTIPLIERS = 256
+_PANEL_LINES = 2048
 # How much longer a step takes when halves that are read in place straddle cache lines.
 _STRADDLING_COST = 0.55
 
@@ -41,12 +42,12 @@ class WgmmaTiling(mma.TensorTiling):
             a_along_k=self.packed or runs_along_rows(product.a),
             b_along_k=self.packed or runs_along_rows(product.b.mT),
         )
-        items = _MULTIPLIERS + (32 if self.packed else 128)
-        groups = min(tiles, traits.compute_units)
-        return [
-            *calls,
-            KernelCall(source, "multiply_tiles", (groups,), (items,), [*arguments, np.uint32(tiles)]),
-        ]
+        loaders = 32 if self.packed else 128 if product.dtype == np.float16 else 256  # as ring.cl.j2 has them
+        groups, items = min(tiles, traits.compute_units), _MULTIPLIERS + loaders
+        calls.append(
+            KernelCall(source, "multiply_tiles", (groups,), (items,), [*arguments, np.uint32(tiles)])
+        )
+        return calls
 
     def launches(self) -> int:
         return 1 + self.packed
@@ -63,34 +64,32 @@ _TILINGS = {
         WgmmaTiling(128, 128, 64, 780, True),
         WgmmaTiling(128, 256, 64, 1420, True),
     ],
-    "f": [WgmmaTiling(128, 128, 32, 2300, False), WgmmaTiling(128, 128, 32, 1850, True)],
-    "F": [WgmmaTiling(64, 64, 32, 2300, False), WgmmaTiling(64, 64, 32, 1900, True)],
+    "f": [WgmmaTiling(128, 128, 32, 2850, False), WgmmaTiling(128, 128, 32, 1850, True)],
+    "F": [WgmmaTiling(64, 64, 32, 2850, False), WgmmaTiling(64, 64, 32, 1900, True)],
 }
 
 
 def absence(traits: Traits) -> str | None:
-    return (
-        None if traits.nvidia_capability == mma.HOPPER else "the device is no NVIDIA GPU of the Hopper family"
-    )
+    is_hopper = traits.nvidia_capability == mma.HOPPER
+    return None if is_hopper else "the device is no NVIDIA GPU of the Hopper family"
 
 
 def choose(product: Product, traits: Traits) -> Method:
-    return fastest(tilings(product), product, traits)
+    # Halves are not cut along k, so a packed panel of some thousand lines must fit with all of it.
+    can_pack = product.dtype != np.float16 or _PANEL_LINES * 2 * product.k <= traits.scratch_limit
+    return fastest([x for x in tilings(product) if can_pack or not x.packed_bytes(product)], product, traits)
 
 
 def tilings(product: Product) -> list[Tiling]:
     own = _TILINGS.get(product.dtype.char, [])
+    packing, in_place = [x for x in own if x.packed], [x for x in own if not x.packed]
     if product.dtype == np.float16:
-        own = [
-            _with_straddling(tiling, product)
-            for tiling in own
-            if tiling.packed or product.alignment >= ALIGNMENT
-        ]
-    return [*mma.tilings(product), *own]
+        in_place = [_with_straddling(x, product) for x in in_place if product.alignment >= ALIGNMENT]
+    return [*mma.tilings(product), *in_place, *packing]
 
 
 def _with_straddling(tiling: WgmmaTiling, product: Product) -> WgmmaTiling:
     sides = [(product.a, tiling.rows), (product.b.mT, tiling.columns)]
-    lines = sum(size for x, size in sides if line_alignment(x) < CACHE_LINE and not tiling.packed)
+    lines = sum(size for x, size in sides if line_alignment(x) < CACHE_LINE)
     cost = 1 + _STRADDLING_COST * lines / (tiling.rows + tiling.columns)
     return replace(tiling, step_clocks=cost * tiling.step_clocks)

@@ -12,8 +12,6 @@ from clmath._problem.view import ALIGNMENT
 
 # Tensor cores truncate as they add halves. Up to this depth, the bias stays below the result's own rounding.
 _MAX_HALF_DEPTH = 16384
-# How much longer a step takes when elements are copied one by one.
-_NARROW_COST, _NARROW_HALF_COST = 1.1, 2.2
 HOPPER = (9, 0)
 # The A100 and A30: beside Hopper, the chips whose tensor cores are rated above their plain rate in double.
 _FAST_IN_DOUBLE = (8, 0)
@@ -32,6 +30,7 @@ class MmaTiling(TensorTiling):
     warp_rows: int
     warp_columns: int
     stages: int  # of the ring of copies
+    narrow_cost: float  # how much longer a step takes when elements are copied one by one
     wide: bool = False  # whether it copies ALIGNMENT bytes at a time
 
     wait_clocks = 150
@@ -72,48 +71,49 @@ class MmaTiling(TensorTiling):
         ]
 
 
-# Rows, columns, depth and clocks of a step; a warp's rows and columns; stages.
+# Rows, columns, depth and clocks of a step; a warp's rows and columns; stages; the cost of narrow copies.
 _TILINGS = {
     "e": [
-        MmaTiling(128, 128, 32, 790, 64, 64, 4),
-        MmaTiling(64, 64, 64, 720, 32, 32, 4),
-        MmaTiling(32, 32, 64, 300, 16, 16, 4),
-        MmaTiling(16, 128, 64, 600, 16, 32, 3),
-        MmaTiling(128, 16, 64, 660, 32, 16, 3),
+        MmaTiling(128, 128, 32, 790, 64, 64, 4, 2.2),
+        MmaTiling(64, 64, 64, 720, 32, 32, 4, 2.2),
+        MmaTiling(32, 32, 64, 300, 16, 16, 4, 2.2),
+        MmaTiling(16, 128, 64, 600, 16, 32, 3, 2.2),
+        MmaTiling(128, 16, 64, 660, 32, 16, 3, 2.2),
     ],
     "f": [
-        MmaTiling(64, 64, 32, 1050, 32, 32, 4),
-        MmaTiling(32, 32, 32, 360, 16, 16, 4),
-        MmaTiling(16, 128, 32, 690, 16, 32, 3),
-        MmaTiling(128, 16, 32, 780, 32, 16, 3),
+        MmaTiling(64, 64, 32, 1060, 32, 32, 4, 1.35),
+        MmaTiling(64, 64, 16, 540, 32, 32, 4, 1.1),
+        MmaTiling(32, 32, 32, 360, 16, 16, 4, 1.1),
+        MmaTiling(16, 128, 32, 690, 16, 32, 3, 1.1),
+        MmaTiling(128, 16, 32, 780, 32, 16, 3, 1.1),
     ],
     "d": [
-        MmaTiling(128, 128, 16, 2110, 64, 32, 4),
-        MmaTiling(128, 64, 16, 1130, 64, 32, 3),
-        MmaTiling(64, 64, 16, 620, 32, 32, 3),
-        MmaTiling(32, 32, 32, 520, 16, 16, 4),
-        MmaTiling(16, 128, 16, 480, 16, 32, 3),
-        MmaTiling(128, 16, 16, 600, 32, 16, 3),
+        MmaTiling(128, 128, 16, 2110, 64, 32, 4, 1.1),
+        MmaTiling(128, 64, 16, 1130, 64, 32, 3, 1.1),
+        MmaTiling(64, 64, 16, 620, 32, 32, 3, 1.1),
+        MmaTiling(32, 32, 32, 520, 16, 16, 4, 1.1),
+        MmaTiling(16, 128, 16, 480, 16, 32, 3, 1.1),
+        MmaTiling(128, 16, 16, 600, 32, 16, 3, 1.1),
     ],
     "F": [
-        MmaTiling(32, 32, 16, 500, 16, 16, 4),
-        MmaTiling(16, 64, 16, 510, 16, 16, 4),
-        MmaTiling(64, 16, 16, 510, 16, 16, 4),
+        MmaTiling(32, 32, 16, 540, 16, 16, 4, 1.1),
+        MmaTiling(16, 64, 16, 550, 16, 16, 4, 1.1),
+        MmaTiling(64, 16, 16, 550, 16, 16, 4, 1.1),
     ],
     "D": [
-        MmaTiling(64, 64, 8, 1170, 32, 32, 4),
-        MmaTiling(32, 32, 16, 620, 16, 16, 4),
-        MmaTiling(16, 64, 16, 700, 16, 16, 3),
-        MmaTiling(64, 16, 16, 650, 16, 16, 3),
+        MmaTiling(64, 64, 8, 1170, 32, 32, 4, 1.1),
+        MmaTiling(32, 32, 16, 620, 16, 16, 4, 1.1),
+        MmaTiling(16, 64, 16, 700, 16, 16, 3, 1.1),
+        MmaTiling(64, 16, 16, 650, 16, 16, 3, 1.1),
     ],
 }
 
 
 def tilings(product: Product) -> list[MmaTiling]:
     """As on Hopper, whose kernels are known to get more local memory than the device reports."""
-    wide = product.alignment >= ALIGNMENT
-    cost = 1 if wide else _NARROW_HALF_COST if product.dtype == np.float16 else _NARROW_COST
-    return [replace(x, step_clocks=cost * x.step_clocks, wide=wide) for x in _TILINGS[product.dtype.char]]
+    if product.alignment >= ALIGNMENT:
+        return [replace(x, wide=True) for x in _TILINGS[product.dtype.char]]
+    return [replace(x, step_clocks=x.narrow_cost * x.step_clocks) for x in _TILINGS[product.dtype.char]]
 
 
 def absence(traits: Traits) -> str | None:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from clmath._kernels.call import KernelCall, Scratch, Traits
-from clmath._kernels.gemm.dots import Dots
 from clmath._kernels.gemm.product import Method, Product
 from clmath._kernels.gemm.tiling import Tiling, fastest
 
@@ -50,5 +49,4 @@ def tilings(product: Product, traits: Traits) -> list[PortableTiling]:
 
 
 def choose(product: Product, traits: Traits) -> Method:
-    fitting = tilings(product, traits)
-    return fastest(fitting, product, traits) if fitting else Dots(1)
+    return fastest(tilings(product, traits), product, traits)

@@ -66,11 +66,8 @@ class Tiling(ABC):
 
     def best_split(self, product: Product, traits: Traits) -> tuple[float, int]:
         """The least time, and the stretch of the inner axis that a work-group then takes."""
-        tiles, units, size = (
-            product.tiles(self.rows, self.columns),
-            traits.compute_units,
-            product.sum_type.itemsize,
-        )
+        tiles, units = product.tiles(self.rows, self.columns), traits.compute_units
+        size = product.sum_type.itemsize
         tile_clocks = _TILE_CLOCKS + self.rows * self.columns * size / _STORED_BYTES_PER_CLOCK
         packed_bytes, sum_bytes = self.packed_bytes(product), product.out.size * size
 
@@ -90,5 +87,7 @@ class Tiling(ABC):
 
 
 def fastest(tilings: Sequence[Tiling], product: Product, traits: Traits) -> Method:
+    if not tilings:  # none fits the device
+        return Dots(1)
     dots = Dots.suited_to(product, tiles_pad_freely=tilings[0].pads_freely)
     return dots or min(tilings, key=lambda tiling: tiling.best_split(product, traits)[0])
