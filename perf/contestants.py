@@ -99,6 +99,8 @@ def _native(name: str) -> Callable[[], str]:
     return load
 
 
+_load_vkfft = _module("pyvkfft.version", "pyvkfft.opencl")
+
 PEERS = {
     "clBLAS": Contestant(_timed(Gemm), peers.clblas, load=_native("clblas")),
     "CLBlast": Contestant(_timed(Gemm), peers.clblast, load=_native("clblast")),
@@ -109,7 +111,10 @@ PEERS = {
     "VkFFT": Contestant(
         _timed(Dft, Dct, Convolution),
         _transforms_or_convolves(peers.vkfft, convolution_peers.vkfft),
-        load=_module("pyvkfft.version", "pyvkfft.opencl"),
+        load=_load_vkfft,
+    ),
+    "VkFFT-fused": Contestant(
+        _timed(Convolution), partial(convolution_peers.vkfft, fused=True), load=_load_vkfft
     ),
     "cuFFT": Contestant(_timed(Dft), peers.cufft, memories.CuPy, _module("cupy", "cupyx.scipy.fftpack")),
     "scipy": Contestant(

@@ -1,5 +1,6 @@
 """Convolution from another library's FFT: pad, transform, multiply by a ready spectrum, invert and crop."""
 
+import inspect
 import math
 from typing import Any
 
@@ -8,7 +9,7 @@ import pyopencl as cl
 import pyopencl.array
 
 from perf.cases import Convolution
-from perf.peers import Call
+from perf.peers import Call, Refused
 
 _GROUP, _ITEMS = 128, 4  # work-items in a group, and elements for each: enough to keep a GPU's memory busy
 _STEPS = """
@@ -35,16 +36,24 @@ kernel void crop(global real *restrict out, global const real *restrict work) {
 """
 
 
-def vkfft(case: Convolution, x: Any, out: Any) -> Call:
-    """Real transforms in place. pyvkfft does not expose VkFFT's own fused convolution."""
+def vkfft(case: Convolution, x: Any, out: Any, fused: bool = False) -> Call:
+    """Real transforms in place. `fused` has VkFFT do the middle three steps as one."""
     from pyvkfft.opencl import VkFFTApp
 
+    if fused and "convolve" not in inspect.signature(VkFFTApp).parameters:
+        raise Refused("this pyvkfft has no fused convolution; its branch `convolution` has")
+    if fused and len(case.sizes) == 1:
+        raise Refused("VkFFT fuses real convolutions from two axes up")
     queue, rank, pitch = x.queue, len(case.sizes), case.padded[-1] + 2
     work: Any = cl.array.empty(queue, (*case.stack, *case.padded[:-1], pitch), case.dtype)
-    app = VkFFTApp(work.shape, work.dtype, queue, ndim=rank, norm=0, r2c=True)
-    scaled = case.spectrum() / math.prod(case.padded)
+    scaled = case.spectrum() / (1 if fused else math.prod(case.padded))  # the fused kernel always scales
     spectrum = cl.array.to_device(queue, np.ascontiguousarray(scaled, np.result_type(case.dtype, 1j)))
     transformed = work.view(spectrum.dtype)
+    fusion = {"convolve": True, "convolve_shape": spectrum.shape} if fused else {}
+    try:
+        app = VkFFTApp(work.shape, work.dtype, queue, ndim=rank, norm=int(fused), r2c=True, **fusion)
+    except RuntimeError as error:
+        raise Refused(str(error)) from None
 
     rows, padded_rows, out_rows = (1 if rank == 1 else s[-2] for s in (x.shape, work.shape, out.shape))
     real = "float" if case.dtype == "float32" else "double"
@@ -60,6 +69,8 @@ def vkfft(case: Convolution, x: Any, out: Any) -> Call:
         return lambda: kernel(queue, *shapes, array.data, work.data)
 
     pad, crop = step("pad", x, pitch, padded_rows), step("crop", out, out.shape[-1], out_rows)
+    if fused:
+        return lambda: (pad(), app.fft(work, convolve_kernel=spectrum), crop())
     multiply = step("multiply", spectrum, pitch // 2, padded_rows)
     return lambda: (pad(), app.fft(work), multiply(), app.ifft(transformed), crop())
 
