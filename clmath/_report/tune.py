@@ -17,6 +17,8 @@ from clmath._tuning.classes import BACKENDS, CLASSES
 _MARGIN = 1.2
 # and have no more than this many times its error.
 _ERROR_FACTOR = 3
+# Below this, an error is as much numpy's own: a default that rounds just as numpy does shows none at all.
+_ERROR_FLOOR = 2e-15
 
 Row = dict[str, Any]
 Results = dict[
@@ -111,7 +113,7 @@ def _beats(row: Row, default: Row) -> bool:
         return False
     if default["outcome"] != "ok":
         return default["outcome"] == "wrong"
-    is_accurate = row["error"] <= _ERROR_FACTOR * default["error"]
+    is_accurate = row["error"] <= max(_ERROR_FACTOR * default["error"], _ERROR_FLOOR)
     return is_accurate and row["seconds"] * _MARGIN <= default["seconds"]
 
 

@@ -72,6 +72,7 @@ def rows(*seconds, outcome="ok", error=1e-7, trusted=True):
         (rows(1, 1), rows(0.9, 0.9), None),
         (rows(1, 1), rows(0.1, 1), None),
         (rows(1, 1), rows(0.1, 0.1, error=1e-6), None),
+        (rows(1, 1, error=0), rows(0.1, 0.1, error=1e-15), "rival"),
         (rows(1, 1), rows(0.1, 0.1, trusted=False), None),
         (rows(1, 1), rows(0.1, 0.1, outcome="wrong"), None),
         (rows(1, 1, outcome="wrong"), rows(9, 9), "rival"),
