@@ -37,11 +37,15 @@ def _seconds_per_call(call: Call, finish: Call) -> float:
         return time.perf_counter() - start
 
     count = 1
-    while (seconds := batch(count)) < _BATCH_SECONDS:
+    while True:
+        seconds = batch(count)
+        if count == 1 and seconds > _LONG_CALL_SECONDS:
+            return seconds
+        if seconds >= _BATCH_SECONDS:
+            seconds = statistics.median(batch(count) for _ in range(_BATCHES))
+            if seconds >= _BATCH_SECONDS / 2:  # or else a stall made a short batch look long enough
+                return seconds / count
         count = int(count * min(10, 1.2 * _BATCH_SECONDS / seconds)) + 1
-    if count == 1 and seconds > _LONG_CALL_SECONDS:
-        return seconds
-    return statistics.median(batch(count) for _ in range(_BATCHES)) / count
 
 
 def _host_seconds_per_call(call: Call, queue: cl.CommandQueue) -> float:
