@@ -37,7 +37,7 @@ def plan_portable(
 ) -> list[KernelCall]:
     """Plain OpenCL does not let work-groups wait for each other, so by default no passes are joined."""
     passes = _passes(problem, tiled.limits(traits, problem.dtype), scratch)
-    return [tiled.call(run, traits) for run in fusion.joined(passes, cached_bytes)]
+    return [call for run in fusion.joined(passes, cached_bytes) for call in tiled.calls(run, traits)]
 
 
 def plan_hopper(problem: Transform, traits: Traits, scratch: Scratch) -> list[KernelCall]:

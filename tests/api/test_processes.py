@@ -87,7 +87,9 @@ def test_dropping_a_queue_or_tearing_down_frees_the_context():
 
 
 @pytest.mark.parametrize("backend", ["builtin", "clfft"])
-def test_work_that_can_never_start_does_not_hang_the_exit(backend):
+def test_work_that_can_never_start_does_not_hang_the_exit(queue, backend):
+    if "NVIDIA" in queue.device.platform.name:
+        pytest.skip("this driver itself waits for such work at exit")
     done = run(
         f"""
         clmath._lifetime._EXIT_SECONDS = 0.2

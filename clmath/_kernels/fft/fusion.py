@@ -15,6 +15,8 @@ from clmath._kernels.fft.passes import Pass
 from clmath._problem.lengths import largest_prime
 
 _MOST_PASSES = 4
+# A pass over this much takes about as long as the host takes to launch it.
+_LAUNCH_BYTES = 5 << 20
 _SMALL_PRIME = 13
 # A part is at least this many tiles, so that few of them are partly empty.
 _LEAST_PART_TILES = 16
@@ -85,6 +87,12 @@ def schedule(run: Sequence[Pass], tile_lines: Sequence[int]) -> Schedule:
     fewest_tiles = min(share.part_tiles for share in whole.shares)
     staggered = cut(min(ceil_div(_LEAST_PART_TILES * slabs, fewest_tiles), slabs))
     return staggered if len(run) > 1 and staggered.parts > 2 * staggered.lag else whole
+
+
+def pays(run: Sequence[Pass], plan: Schedule, compute_units: int) -> bool:
+    """In a single part, joining saves only a launch. Waiting for a last, thin wave of tiles costs more."""
+    is_one_wave = all(share.part_tiles <= compute_units for share in plan.shares)
+    return plan.parts > 1 or is_one_wave or _nbytes(run) <= _LAUNCH_BYTES
 
 
 def _nbytes(run: Sequence[Pass]) -> int:

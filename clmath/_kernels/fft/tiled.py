@@ -65,19 +65,22 @@ def limits(traits: Traits, dtype: np.dtype) -> Limits:
     )
 
 
-def call(run: Sequence[Pass], traits: Traits) -> KernelCall:
-    """One launch for the passes of `run`; fusion.py says which may go together."""
-    dtype = run[0].dtype
+def calls(run: Sequence[Pass], traits: Traits) -> list[KernelCall]:
+    """One launch for the passes of `run`, if that pays; fusion.py says which may go together."""
     # The passes share one size of work-group, which suits them all if their tiles are of a size too.
     tile_points = max(_lines_per_tile(one, traits) * one.tile_points for one in run)
-    compiled = tuple(
-        _compile(one, _power_of_two(min(tile_points // one.tile_points, one.line_count)), traits)
-        for one in run
-    )
+    lines = [_power_of_two(min(tile_points // one.tile_points, one.line_count)) for one in run]
+    schedule = fusion.schedule(run, lines)
+    if len(run) > 1 and not fusion.pays(run, schedule, traits.compute_units):
+        return [call for one in run for call in calls([one], traits)]
+    return [_call(run, lines, schedule, traits)]
+
+
+def _call(run: Sequence[Pass], lines: Sequence[int], schedule: fusion.Schedule, traits: Traits) -> KernelCall:
+    dtype = run[0].dtype
+    compiled = tuple(_compile(one, count, traits) for one, count in zip(run, lines, strict=True))
     tiles = [each.tile for each in compiled]
     group_size = _group_size(tiles, dtype, traits)
-    schedule = fusion.schedule(run, [each.lines for each in compiled])
-
     views = [
         view
         for one in run
