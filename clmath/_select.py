@@ -1,13 +1,13 @@
 """Which backend gets a problem, and why the others did not."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyopencl as cl
 
-from clmath._backends import DFT_BACKENDS, GEMM_BACKENDS, builtin_dft
-from clmath._backends.base import Backend
 from clmath._device import Device
 from clmath._kernels.call import Scratch
 from clmath._launch import KernelLaunch, Launch, Replay, Site
@@ -16,6 +16,9 @@ from clmath._problem.gemm import GemmProblem
 from clmath._problem.view import Slot
 from clmath._staging import Aliasing, Problem, Staging, stage
 from clmath.errors import BackendError, DeviceMemoryError, Error
+
+if TYPE_CHECKING:
+    from clmath._backends.base import Backend
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,10 @@ class Plan:
 
 def candidates(problem: Problem, name: Any, device: Device) -> list[Backend[Any]]:
     """The backends that `name` stands for, fastest first. "builtin" stands for every "builtin-" one."""
+    # Imported here, to keep `import clmath` short.
+    from clmath._backends import DFT_BACKENDS, GEMM_BACKENDS, builtin_dft
+    from clmath._tuning.store import winner
+
     backends: Sequence[Backend[Any]] = builtin_dft.BACKENDS
     if isinstance(problem, GemmProblem):
         backends = GEMM_BACKENDS
@@ -45,8 +52,6 @@ def candidates(problem: Problem, name: Any, device: Device) -> list[Backend[Any]
         known = ", ".join(repr(backend.name) for backend in backends)
         raise ValueError(f"backend is {name!r}; a {problem} takes None, 'builtin', {known}")
     if name is None:
-        from clmath._tuning.store import winner  # here, to keep `import clmath` short
-
         first = winner(problem, device)
         named.sort(key=lambda backend: backend.name != first)
     return named
