@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -15,6 +16,8 @@ from perf.workers import Failure, Worker
 Result = dict[str, Any]
 
 _REFERENCE = "reference"
+# OpenBLAS's threads spin for about a tenth of a second after a call, and slow whatever else needs the cores.
+_SETTLE_SECONDS = 0.25
 
 
 class Runner:
@@ -84,6 +87,8 @@ class Runner:
         if isinstance(expected, Failure):
             raise Failure("failed", f"numpy gave no answer to check against: {expected}")
         self.versions[name] = answer["version"]
+        if case.host or not self.machine()["gpu"]:
+            time.sleep(_SETTLE_SECONDS)
         result = {"status": "ok", "first": answer["first"], "seconds": self._workers[name].call("repeat")}
         if name != "enqueue":  # which computes nothing
             error = float(np.linalg.norm(answer["sample"] - expected) / (np.linalg.norm(expected) or 1))
