@@ -10,7 +10,7 @@ import pyopencl as cl
 from pyopencl.array import Array
 
 from clmath._dft import dft
-from clmath._host import as_numpy, call_with_transfers, queue_for, upload
+from clmath._host import as_numpy, call_with_transfers, is_on_device, queue_for, upload
 from clmath._job import Job
 from clmath._lifetime import state_of
 from clmath._problem.convolution import check_mode, convolution_problem
@@ -22,10 +22,6 @@ _MAX_SPECTRA = 4
 
 def _layout(array: Array | None) -> tuple[Any, ...] | None:
     return None if array is None else (array.shape, array.strides, array.dtype, array.offset & 15)
-
-
-def _is_on_device(out: Any, *operands: Any) -> bool:
-    return all(isinstance(x, Array) for x in operands) and (out is None or isinstance(out, Array))
 
 
 def fftconvolve(
@@ -46,7 +42,7 @@ def fftconvolve(
     axes = None if axes is None else integers("axes", axes)
     check_mode(mode)
     operands, validate = {"in1": in1, "in2": in2}, partial(convolution_problem, mode=mode, axes=axes)
-    if not _is_on_device(out, in1, in2):
+    if not is_on_device(out, in1, in2):
         on_device = partial(fftconvolve, mode=mode, axes=axes, wait_for=wait_for, backend=backend)
         return call_with_transfers(on_device, validate, operands, out, queue)
     queue = queue_for({**operands, "out": out}, queue)
@@ -118,7 +114,7 @@ class Filter:
     def _apply(self, x: Any, correlate: bool, out: Any, queue: Any, wait_for: Any) -> Any:
         validate: Callable[..., Any] = partial(convolution_problem, correlate=correlate, **self._options)
         queue = queue or getattr(x, "queue", None) or getattr(out, "queue", None) or self._queue
-        if not _is_on_device(out, x):
+        if not is_on_device(out, x):
             on_device = partial(self._apply, correlate=correlate, wait_for=wait_for)
             return call_with_transfers(
                 on_device, lambda x, out: validate(x, self._kernel, out=out), {"x": x}, out, queue

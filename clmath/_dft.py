@@ -5,9 +5,8 @@ from functools import partial
 from typing import Any
 
 import pyopencl as cl
-from pyopencl.array import Array
 
-from clmath._host import call_with_transfers, queue_for
+from clmath._host import call_with_transfers, is_on_device, queue_for
 from clmath._job import Job
 from clmath._lifetime import state_of
 from clmath._problem.dft import Cosine, Kind, dft_problem, integers
@@ -73,7 +72,7 @@ def transform(
 
     if job is None:
         options: dict[str, Any] = {"axes": axes, "s": s, "kind": kind, "inverse": bool(inverse), "norm": norm}
-        if not isinstance(x, Array) or not (out is None or isinstance(out, Array)):
+        if not is_on_device(out, x):
             on_device = partial(transform, **options, wait_for=wait_for, backend=backend)
             return call_with_transfers(on_device, partial(dft_problem, **options), {"x": x}, out, queue)
         problem = dft_problem(x, out, **options)

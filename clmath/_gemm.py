@@ -5,9 +5,8 @@ from functools import partial
 from typing import Any
 
 import pyopencl as cl
-from pyopencl.array import Array
 
-from clmath._host import call_with_transfers, queue_for
+from clmath._host import call_with_transfers, is_on_device, queue_for
 from clmath._job import Job
 from clmath._lifetime import state_of
 from clmath._problem.gemm import gemm_problem, scalar
@@ -62,7 +61,7 @@ def gemm(
     if job is None:
         options: dict[str, Any] = {"alpha": alpha, "beta": beta, "trans_a": trans_a, "trans_b": trans_b}
         operands = {"a": a, "b": b} if c is None else {"a": a, "b": b, "c": c}
-        if not all(isinstance(x, Array) for x in (*operands.values(), a if out is None else out)):
+        if not is_on_device(out, *operands.values()):
             on_device = partial(gemm, **options, wait_for=wait_for, backend=backend)
             return call_with_transfers(on_device, partial(gemm_problem, **options), operands, out, queue)
         problem, shape = gemm_problem(a, b, c, out=out, **options)

@@ -13,6 +13,11 @@ from clmath._state import QueueState
 from clmath._transfer import SMALL_BYTES
 
 
+def is_on_device(out: Any, *operands: Any) -> bool:
+    """Whether a call needs no transfer."""
+    return all(isinstance(x, Array) for x in operands) and (out is None or isinstance(out, Array))
+
+
 def queue_for(operands: dict[str, Any], queue: Any) -> cl.CommandQueue:
     """`queue`, else the first that an operand has, else the default one for numpy arrays."""
     if queue is not None:

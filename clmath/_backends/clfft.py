@@ -17,6 +17,7 @@ from clmath._device import Device
 from clmath._kernels.copy import copy
 from clmath._launch import Launch, Site
 from clmath._problem.dft import DftProblem, Kind
+from clmath._problem.lengths import largest_prime
 from clmath._problem.operand import real_type
 from clmath._problem.view import Slot, View, merged_axes
 
@@ -33,11 +34,10 @@ class ClFftBackend:
     def refusal(self, problem: DftProblem, device: Device) -> str | None:
         library = native.load(self.name)
         version = (library.names == "modern" and library.version) or (0,)
-        radices = [radix for radix, since in _RADIX_SINCE.items() if version >= since]
+        largest = max(radix for radix, since in _RADIX_SINCE.items() if version >= since)
         for length in problem.lengths:
-            # The length divides a high power of the radices' product only if it has no other factor.
-            if pow(prod(radices), length.bit_length(), length):
-                return f"length {length} has a prime factor above {radices[-1]}, which clFFT cannot do"
+            if largest_prime(length) > largest:
+                return f"length {length} has a prime factor above {largest}, which clFFT cannot do"
         if (size := prod(_full_shape(problem))) > MAX_ELEMENTS:
             return f"it has {size:,} elements, and clFFT indexes only {MAX_ELEMENTS:,}"
         return None
