@@ -134,7 +134,7 @@ def _measure(
 
 
 def _run(options: argparse.Namespace, runner: Runner) -> report.Run | None:
-    machine = runner.machine()
+    machine = runner.machine
     todo = [(suite, case) for suite, cases in _chosen(options, machine["gpu"]).items() for case in cases]
     if not todo:
         raise ValueError("no case matches")

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ class Runner:
         self._jobs, self._timeout = jobs, timeout
         self._workers: dict[str, Worker] = collections.defaultdict(lambda: Worker(timeout, cold))
 
+    @cached_property
     def machine(self) -> dict[str, Any]:
         return self._workers[_REFERENCE].call("machine")
 
@@ -87,7 +89,7 @@ class Runner:
         if isinstance(expected, Failure):
             raise Failure("failed", f"numpy gave no answer to check against: {expected}")
         self.versions[name] = answer["version"]
-        if case.host or not self.machine()["gpu"]:
+        if case.host or not self.machine["gpu"]:
             time.sleep(_SETTLE_SECONDS)
         result = {"status": "ok", "first": answer["first"], "seconds": self._workers[name].call("repeat")}
         if name != "enqueue":  # which computes nothing
