@@ -4,13 +4,13 @@ process would cost more than loading their binary does."""
 import contextlib
 import hashlib
 import os
-import threading
 from functools import cache
 from pathlib import Path
 
 import platformdirs
 
 from clmath import _kernels
+from clmath._files import replace_text, user_folder
 from clmath._kernels.call import Source
 
 MAX_FILES = 2000
@@ -18,22 +18,26 @@ MAX_FILES = 2000
 
 def text_of(source: Source) -> str:
     """The folder is only a cache: a file that is missing, damaged or cannot be written is done without."""
-    path = platformdirs.user_cache_path("clmath") / f"{_digest(_templates_digest() + repr(source))}.cl"
+    folder = user_folder(platformdirs.user_cache_path)
+    if folder is None:
+        return _render(source)
+    path = folder / f"{_digest(_templates_digest() + repr(source))}.cl"
     with contextlib.suppress(OSError, UnicodeError):
         header, _, text = path.read_text("utf-8").partition("\n")
         if header == _header(text):
             return text
 
+    text = _render(source)
+    with contextlib.suppress(OSError):
+        replace_text(path, f"{_header(text)}\n{text}", sync=False)  # the header shows any damage
+        _make_room(folder)
+    return text
+
+
+def _render(source: Source) -> str:
     from clmath._kernels.render import render
 
-    text = render(source)
-    with contextlib.suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        _make_room(path.parent)
-        draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
-        draft.write_text(f"{_header(text)}\n{text}", "utf-8")
-        draft.replace(path)
-    return text
+    return render(source)
 
 
 def _digest(text: str) -> str:
@@ -55,6 +59,6 @@ def _templates_digest() -> str:
 
 def _make_room(folder: Path) -> None:
     files = list(folder.iterdir())
-    if len(files) >= MAX_FILES:
+    if len(files) > MAX_FILES:
         for path in sorted(files, key=os.path.getmtime)[: len(files) - MAX_FILES // 2]:
             path.unlink()

@@ -126,10 +126,11 @@ def _backends(outcome: Outcome) -> dict[str, Row]:
 
 def _tuning(key: list[str] | None) -> Row:
     """The file, and the default device's winners in it, or else why none apply."""
-    path = store.location()
-    row: Row = {"file": path and str(path), "winners": {}, "reason": None}
-    if path is None:
-        return row | {"reason": f"turned off, since {store.VARIABLE} is empty"}
+    try:
+        path = store.location()
+    except store.UnusableError as error:
+        return {"file": None, "winners": {}, "reason": f"turned off, since {error}"}
+    row: Row = {"file": str(path), "winners": {}, "reason": None}
     if not os.path.exists(path):
         return row | {"reason": "there is no such file yet; clmath-tune writes it"}
     if key is None:

@@ -21,17 +21,17 @@ _ERROR_FACTOR = 3
 _ERROR_FLOOR = 2e-15
 
 Row = dict[str, Any]
-Results = dict[
-    str, list[Row]
-]  # for one class: each backend, in the default order, with a row for each sample
+# For one class: each backend, in the default order, with a row for each sample.
+Results = dict[str, list[Row]]
 
 
 def main(argv: list[str] | None = None) -> int:
     options, names = _parse(argv)
     tolerate_any_text()
-    path = store.location()
-    if path is None:
-        sys.exit(f"tuning is turned off, since {store.VARIABLE} is empty; unset it, or set it to a file")
+    try:
+        path = store.location()
+    except store.UnusableError as error:
+        sys.exit(f"tuning is turned off, since {error}; set {store.VARIABLE} to a file")
     try:
         store.read(path)  # a file that cannot be updated is refused before the work, not after
         devices = run(options.timeout, probes.devices)

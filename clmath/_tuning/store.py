@@ -9,6 +9,7 @@ import platformdirs
 import pyopencl as cl
 
 from clmath._device import Device
+from clmath._files import replace_text, user_folder
 from clmath._tuning.classes import BACKENDS, CLASSES, class_of
 
 VARIABLE = "CLMATH_TUNING"
@@ -23,12 +24,17 @@ class UnusableError(Exception):
     """Why the file, or a device's part of it, is ignored."""
 
 
-def location() -> Path | None:
-    """None if tuning is turned off."""
+def location() -> Path:
+    """Raises UnusableError if tuning is turned off."""
     value = os.environ.get(VARIABLE)
-    if value is None:
-        return platformdirs.user_config_path("clmath") / "tuning.json"
-    return Path(os.path.expanduser(value)) if value else None
+    if value:
+        return Path(os.path.expanduser(value))
+    if value == "":
+        raise UnusableError(f"{VARIABLE} is empty")
+    folder = user_folder(platformdirs.user_config_path)
+    if folder is None:
+        raise UnusableError("this user has no home folder")
+    return folder / "tuning.json"
 
 
 def key_of(device: cl.Device) -> Key:
@@ -42,9 +48,8 @@ def describe(key: Key) -> str:
 def winner(problem: object, device: Device) -> str | None:
     """The backend to try first. The file is read once for a device."""
     if "winners" not in device.notes:
-        path = location()
         try:
-            device.notes["winners"] = winners_for(key_of(device.cl_device), read(path)) if path else {}
+            device.notes["winners"] = winners_for(key_of(device.cl_device), read(location()))
         except UnusableError:  # clmath-info says why
             device.notes["winners"] = {}
     return device.notes["winners"].get(str(class_of(problem)))
@@ -93,15 +98,6 @@ def winners_for(key: Key, devices: dict[Key, Winners]) -> Winners:
 
 
 def write(path: Path, devices: dict[Key, Winners]) -> None:
-    """Readers see the old file or the new one, whole."""
     entries = [dict(zip(_KEY_FIELDS, key, strict=True), winners=each) for key, each in devices.items()]
-    path = path.resolve()  # a link stays a link
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}")
-    try:
-        with draft.open("w", encoding="utf-8") as file:
-            print(json.dumps({"version": VERSION, "devices": entries}, indent=2), file=file, flush=True)
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    text = json.dumps({"version": VERSION, "devices": entries}, indent=2) + "\n"
+    replace_text(path.resolve(), text, sync=True)  # a link stays a link

@@ -8,7 +8,7 @@ from support import ROOT, run_script
 
 # A module imports only from its own package and from earlier lines.
 LAYERS = [
-    "errors",
+    "errors _files",
     "_problem _memory _default_device native",
     "_kernels",
     "_source_cache",

@@ -140,6 +140,26 @@ def test_a_child_forked_before_any_call_works():
     )
 
 
+def test_a_user_without_a_home_folder(tmp_path):
+    """As in a container under a user id of its own. pyopencl then needs its own cache turned off."""
+    pytest.importorskip("pwd")
+    env = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "CLMATH_TUNING"])
+    (tmp_path / "working").mkdir()
+    run(
+        """
+        import pwd
+        from clmath._report.gather import _tuning
+
+        pwd.getpwuid = {}.__getitem__
+        work(new_queue())
+        assert "no home folder" in _tuning(None)["reason"]
+        """,
+        env=env | {"PYOPENCL_NO_CACHE": 1, "POCL_CACHE_DIR": tmp_path, "CUDA_CACHE_PATH": tmp_path},
+        cwd=tmp_path / "working",
+    )
+    assert not any((tmp_path / "working").iterdir())
+
+
 def test_a_second_process_compiles_nothing(tmp_path):
     def cached_files(hash_seed):
         caches = dict.fromkeys(["XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH"], tmp_path)
