@@ -124,7 +124,8 @@ class Filter:
 
         queue = queue_for({"x": x}, queue)
         state = state_of(queue)
-        key = (x.shape, x.dtype, correlate, state.device.context)
+        # The order within a spectrum depends on the device.
+        key = (x.shape, x.dtype, correlate, state.device.context, state.device.cl_device)
         spectrum, backend = self._spectra.get(key) or self._prepare(key, partial(validate, x, out=out), queue)
         kernel = self._kernel.shape, self._kernel.dtype, *self._options.values()
         signature = (Filter, _layout(x), _layout(out), kernel, backend)

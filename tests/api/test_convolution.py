@@ -1,6 +1,7 @@
 """fftconvolve and Filter against scipy.signal, over modes, broadcasting and layouts."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pyopencl as cl
@@ -11,10 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.exceptions import AxisError
 
+from clmath._lifetime import state_of
 from clmath.fft import Filter, fftconvolve
 
 from layouts import examples_for, outs, views
-from support import normal, relative_error, wide
+from support import normal, relative_error, require, wide
 from twins import Twins, assert_convolution, check_convolution
 
 WAYS = ["at once", "prepared", "correlate"]
@@ -62,6 +64,21 @@ def test_a_filter_serves_more_shapes_and_types_than_it_keeps_spectra():
     for length, dtype in [(50, "f4"), (50, "f8"), (50, "c8"), (49, "f4"), (48, "f4"), (50, "f4")]:
         x = normal(length, dtype)
         assert_convolution(prepared(x), x, kernel)
+
+
+def test_a_filter_serves_unlike_devices_in_one_context(queue):
+    """The order of a spectrum depends on how much fits in a device's local memory."""
+    equally = cl.device_partition_property.EQUALLY
+    can_split = equally in queue.device.partition_properties and queue.device.max_compute_units > 1
+    require(can_split, "a device with sub-devices")
+    context = cl.Context(parts := queue.device.create_sub_devices([equally, 1])[:2])
+    queues = [cl.CommandQueue(context, part) for part in parts]
+    small = state_of(queues[1]).device
+    small.traits = replace(small.traits, local_bytes=16 << 10)
+    x, kernel = normal(3000), normal(8, seed=1)
+    prepared = Filter(kernel)
+    for on in queues:
+        assert_convolution(prepared(x, queue=on), x, kernel)
 
 
 @pytest.mark.parametrize("on_device", [False, True])
