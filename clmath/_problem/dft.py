@@ -38,7 +38,7 @@ class DftProblem:
     equals `x` (in place) or does not overlap it.
     """
 
-    dtype: np.dtype  # complex64 or complex128
+    dtype: np.dtype  # complex64 or complex128; without axes this is a copy, in the type of x
     x: View
     out: View
     axes: tuple[int, ...]
@@ -61,6 +61,8 @@ class DftProblem:
         return self.x
 
     def __str__(self) -> str:
+        if not self.axes:
+            return f"copy in {self.dtype}"
         name = self.kind.family if isinstance(self.kind, Cosine) else f"{self.kind.value} dft"
         return f"{name} of {' x '.join(map(str, self.lengths))} points in {self.dtype}"
 
@@ -104,9 +106,8 @@ def dft_problem(
         periods = _periods(kind, lengths)
         kind = kind._replace(type={2: 3, 3: 2}.get(kind.type, kind.type)) if inverse else kind
     scale = _scale(norm, inverse, prod(periods))
-    return DftProblem(
-        working_type(source.dtype), source, result, axes, lengths, kind, 1 if inverse else -1, scale
-    )
+    dtype = working_type(source.dtype) if axes else source.dtype
+    return DftProblem(dtype, source, result, axes, lengths, kind, 1 if inverse else -1, scale)
 
 
 def working_type(dtype: np.dtype) -> np.dtype:
@@ -123,8 +124,6 @@ def _result_type(dtype: np.dtype, kind: Kind | Cosine, axes: tuple[int, ...]) ->
 
 def _periods(cosine: Cosine, lengths: tuple[int, ...]) -> tuple[int, ...]:
     """The lengths of the symmetric sequences whose DFT the transform is."""
-    if cosine.type not in (1, 2, 3, 4):
-        raise ValueError(f"type is {cosine.type!r}; give 1, 2, 3 or 4")
     change = 0 if cosine.type != 1 else 1 if cosine.family == "dst" else -1
     if 1 in lengths and change < 0:
         raise ValueError(f"invalid number of data points {lengths}: a dct of type 1 needs at least 2")

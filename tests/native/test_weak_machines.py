@@ -33,6 +33,16 @@ def test_a_device_without_float64_and_with_small_groups_and_little_local_memory(
             clmath.gemm(a.astype("f8"), b, queue=own_queue, backend=backend)
 
 
+def test_integers_are_shifted_on_a_device_without_float64(own_queue):
+    device = state_of(own_queue).device
+    device.traits = replace(device.traits, has_double=False)
+    image = normal((5, 6), "u1")
+    shifted = clmath.fft.fftshift(cl.array.to_device(own_queue, image))
+    np.testing.assert_array_equal(shifted.get(), np.fft.fftshift(image), strict=True)
+    with pytest.raises(clmath.BackendError, match="copy in float64 needs double precision"):
+        clmath.fft.fftshift(cl.array.to_device(own_queue, image.astype("f8")))
+
+
 def test_clfft_on_small_groups_gives_the_answer_or_leaves_the_data():
     installed("clfft")
     script = """
