@@ -41,6 +41,7 @@ def main(argv: list[str] | None = None) -> int:
         if options.forget:
             _forget(path, key)
         else:
+            store.check_writable(path)
             print(f"Tuning {store.describe(key)}. The first time, compiling can take minutes.", flush=True)
             results = _measure(names, options.timeout)
             winners = {name: choose(results[name]) for name in names}

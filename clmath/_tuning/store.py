@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -95,6 +96,13 @@ def winners_for(key: Key, devices: dict[Key, Winners]) -> Winners:
         if backend not in [each.name for each in BACKENDS[CLASSES[name].operation]]:
             raise UnusableError(f"it names an unknown backend, {backend!r}, for {name}")
     return devices[key]
+
+
+def check_writable(path: Path) -> None:
+    """Raises the OSError that `write` would for want of a folder or of permission."""
+    folder = path.resolve().parent
+    with tempfile.TemporaryFile(dir=next(each for each in (folder, *folder.parents) if each.exists())):
+        pass
 
 
 def write(path: Path, devices: dict[Key, Winners]) -> None:

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from stand_ins import build
 
@@ -8,6 +10,8 @@ from clmath._report import trials, tune
 from clmath._report.text import as_text
 from clmath._tuning import store
 from clmath._tuning.classes import CLASSES, class_of
+
+from support import require
 
 OTHER = {("Example OpenCL", "Example GPU", "1.2.3"): {"gemm float32 small": "a later release's"}}
 
@@ -46,6 +50,14 @@ def test_a_file_that_is_not_understood_is_never_overwritten(file, arguments, tex
     with pytest.raises(SystemExit, match=cause):
         tune.main(arguments)
     assert file.read_text() == text
+
+
+def test_a_place_that_cannot_be_written_is_refused_before_the_work(file, monkeypatch):
+    require(os.path.isdir("/proc"), "/proc, where not even root can make a file")
+    monkeypatch.setenv("CLMATH_TUNING", "/proc/tuning.json")
+    monkeypatch.setattr(tune, "_measure", lambda *_: pytest.fail("it measured"))
+    with pytest.raises(SystemExit, match="was not changed"):
+        tune.main([])
 
 
 def test_refusals(file, monkeypatch, capsys):
