@@ -18,6 +18,7 @@ from typing import IO, Any
 _START = "import sys; sys.path[:] = sys.argv[2:]; from clmath._report.child import serve; serve(sys.argv[1])"
 _START_SECONDS = 60
 _COMPILING_FACTOR = 10
+_LONGEST_SECONDS = 24 * 3600  # a far longer wait overflows the system's timers
 
 
 class Progress:
@@ -51,6 +52,7 @@ def serve(request: str) -> None:
 def run(timeout: float, probe: Callable[..., None], *arguments: Any) -> Outcome:
     """Each of the probe's steps has `timeout` seconds, or ten times that if it compiles."""
     command = [sys.executable, "-c", _START, json.dumps([probe.__module__, probe.__name__, arguments])]
+    timeout = min(timeout, _LONGEST_SECONDS)
     outcome, step, limit = Outcome(), "starting Python", max(timeout, _START_SECONDS)
     with tempfile.TemporaryFile("w+", errors="replace") as output:
         # Python's copy of the environment, since a loader may cut up OCL_ICD_FILENAMES where it lies.
@@ -67,10 +69,8 @@ def run(timeout: float, probe: Callable[..., None], *arguments: Any) -> Outcome:
             while message := messages.get(timeout=limit):
                 outcome.facts |= message.get("facts", {})
                 if "step" in message:
-                    step, limit = (
-                        message["step"],
-                        timeout * (_COMPILING_FACTOR if message["compiling"] else 1),
-                    )
+                    step = message["step"]
+                    limit = timeout * (_COMPILING_FACTOR if message["compiling"] else 1)
             status = child.wait(limit)
         except (Empty, subprocess.TimeoutExpired):
             outcome.failure = f"{step} hung: there was no answer within {limit:g} s"

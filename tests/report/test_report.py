@@ -124,6 +124,10 @@ def test_check_fails_on_a_library_that_is_wrong_and_names_one_that_crashes(tmp_p
     assert f"running gemm with {fatal} on" in as_text(found)
 
 
+def test_a_timeout_that_stands_for_never():
+    assert report("--timeout", "1e12", env=NO_LIBRARIES)["backends"]["gemm"]["default"]
+
+
 def test_a_bad_timeout():
     with pytest.raises(SystemExit):
         clmath._report.main(["--timeout", "0"])
