@@ -11,7 +11,7 @@ import pyopencl as cl
 
 from clmath._kernels.call import Counters, Source, Table, Traits
 from clmath._source_cache import text_of
-from clmath.errors import BuildError, DeviceMemoryError, DriverError, Error
+from clmath.errors import BuildError, DeviceMemoryError, DriverError, Error, opencl_status
 
 _MAX_PROGRAMS = 256
 _MAX_SCRATCH = 1 << 30
@@ -39,9 +39,9 @@ def traits_of(device: cl.Device) -> Traits:
     )
 
 
-def status_name(error: cl.Error) -> str | None:
+def _status_of(error: cl.Error) -> str | None:
     code = getattr(error, "code", None)
-    return None if code is None else "CL_" + cl.status_code.to_string(code, "ERROR_%d")  # type: ignore[operator]
+    return None if code is None else opencl_status(code)
 
 
 class HeldBuffer:
@@ -102,7 +102,7 @@ class Device:
 
     def failure(self, error: cl.Error, what: str, nbytes: int) -> Error:
         """pyopencl's `error` as one of ours. It arose in `what`, which needed `nbytes` of new memory."""
-        status = status_name(error)
+        status = _status_of(error)
         if isinstance(error, cl.MemoryError):
             return DeviceMemoryError(
                 f"{what} needs {nbytes:,} bytes beside its operands, and too little is free of the "
@@ -122,7 +122,7 @@ class Device:
                 program = self._compile(cl.Program(self.context, [self.cl_device], [ptx]))
         except cl.Error as error:
             # pyopencl's text has the options and the log.
-            status = status_name(error)
+            status = _status_of(error)
             return f"{source.template} did not build on {self.name} ({status}): {error}", status
         return program
 

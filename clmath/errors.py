@@ -1,5 +1,12 @@
 """What clmath raises when a library, driver or device fails. Bad arguments raise Python's own errors."""
 
+import pyopencl as cl
+
+
+def opencl_status(code: int) -> str:
+    """The name of an OpenCL status, as the C headers have it."""
+    return "CL_" + cl.status_code.to_string(code, "ERROR_%d")  # type: ignore[operator]
+
 
 class Error(Exception):
     """The base of clmath's errors. `status` names the OpenCL or library status, where there is one."""

@@ -12,15 +12,12 @@ from importlib import import_module
 from os.path import abspath, realpath
 from typing import Any, ClassVar
 
-import pyopencl as cl
-
-from clmath.errors import ForkError, LibraryError, LibraryNotFoundError
+from clmath.errors import ForkError, LibraryError, LibraryNotFoundError, opencl_status
 from clmath.native._arguments import converter
 from clmath.native._system import address_of, already_open, file_at
 
 Function = Callable[..., Any]
 
-_OPENCL_STATUSES = {code: name for name, code in vars(cl.status_code).items() if name.isupper()}
 _STATUS_HINTS = {
     -11: "the driver did not compile the library's kernel",
     -44: "the driver probably did not compile the library's kernel",
@@ -232,7 +229,7 @@ class Library:
         return call
 
     def _failure(self, name: str, code: int) -> LibraryError:
-        status = self._table.STATUS_NAMES.get(code) or f"CL_{_OPENCL_STATUSES.get(code, code)}"
+        status = self._table.STATUS_NAMES.get(code) or opencl_status(code)
         hint = f": {_STATUS_HINTS[code]}" if code in _STATUS_HINTS else ""
         return LibraryError(f"{name} returned {status} ({code}){hint}", status)
 
