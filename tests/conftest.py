@@ -1,5 +1,6 @@
 import os
 
+import pyopencl as cl
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -25,6 +26,20 @@ settings.load_profile("seeded")
 def queue():
     """The queue of the default device, which PYOPENCL_CTX chooses."""
     return clmath.default_queue()
+
+
+@pytest.fixture
+def fresh_queue(queue):
+    """It has no plans yet, so none made on another file under the same backend's name."""
+    fresh = cl.CommandQueue(queue.context, queue.device)
+    yield fresh
+    fresh.finish()
+
+
+@pytest.fixture
+def lone_queue(queue):
+    """On a new context: its traits may be changed, and the tuning file has not been read for it yet."""
+    return cl.CommandQueue(cl.Context([queue.device]))
 
 
 def _absence(backend):

@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 import textwrap
+import threading
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,8 @@ import pyopencl.tools
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+COMPLETE = cl.command_execution_status.COMPLETE
+OUT_OF_ORDER = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
 
 
 def require(present, what):
@@ -68,6 +72,22 @@ def svm_allocator(queue):
     )
     require(has_svm, "shared virtual memory")
     return cl.tools.SVMAllocator(queue.context, queue=queue)
+
+
+@contextmanager
+def closed_gate(context):
+    """A user event that is set on leaving, or by a watchdog if something waits for it on the host."""
+    gate = cl.UserEvent(context)
+    watchdog = threading.Timer(30, gate.set_status, [COMPLETE])
+    watchdog.start()
+    try:
+        yield gate
+    finally:
+        watchdog.cancel()
+        was_closed = gate.command_execution_status != COMPLETE
+        if was_closed:
+            gate.set_status(COMPLETE)
+    assert was_closed, "the call waited on the host"
 
 
 def resident_bytes():

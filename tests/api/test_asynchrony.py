@@ -4,7 +4,6 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pyopencl as cl
 import pyopencl.array
@@ -12,11 +11,8 @@ import pytest
 
 import clmath
 
-from support import normal, require
+from support import COMPLETE, OUT_OF_ORDER, closed_gate, normal, require
 from twins import assert_convolution, assert_cosine, assert_dft, assert_gemm
-
-COMPLETE = cl.command_execution_status.COMPLETE
-OUT_OF_ORDER = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
 
 
 class Product:
@@ -79,22 +75,6 @@ class PreparedFilter(Convolution):
 
     def __call__(self, x, **options):
         return self.filter(x[::-1], **options)
-
-
-@contextmanager
-def closed_gate(context):
-    """A user event that is set on leaving, or by a watchdog if something waits for it on the host."""
-    gate = cl.UserEvent(context)
-    watchdog = threading.Timer(10, gate.set_status, [COMPLETE])
-    watchdog.start()
-    try:
-        yield gate
-    finally:
-        watchdog.cancel()
-        was_closed = gate.command_execution_status != COMPLETE
-        if was_closed:
-            gate.set_status(COMPLETE)
-    assert was_closed, "the call waited on the host"
 
 
 class Scenarios:

@@ -3,7 +3,6 @@
 import numpy as np
 import pyopencl as cl
 import pyopencl.array
-import pytest
 
 import clmath
 from clmath import _state
@@ -13,15 +12,10 @@ from support import normal, resident_bytes
 from twins import assert_dft, assert_gemm
 
 
-@pytest.fixture
-def own_queue(queue):
-    return cl.CommandQueue(queue.context)
-
-
-def test_the_plans_are_bounded_in_count(own_queue, monkeypatch):
+def test_the_plans_are_bounded_in_count(fresh_queue, monkeypatch):
     monkeypatch.setattr(_state, "MAX_JOBS", 8)
     host = normal((64, 8))
-    x, jobs = cl.array.to_device(own_queue, host), state_of(own_queue).jobs
+    x, jobs = cl.array.to_device(fresh_queue, host), state_of(fresh_queue).jobs
     results = []
     for rows in range(20, 60):
         results.append((clmath.gemm(x[:rows], x[:8]), rows))
@@ -30,9 +24,9 @@ def test_the_plans_are_bounded_in_count(own_queue, monkeypatch):
         assert_gemm(result.get(), host[:rows], host[:8])
 
 
-def test_the_plans_are_bounded_in_bytes(own_queue, monkeypatch):
-    host, jobs = normal((12, 1009), "c8"), state_of(own_queue).jobs
-    x = cl.array.to_device(own_queue, host)
+def test_the_plans_are_bounded_in_bytes(fresh_queue, monkeypatch):
+    host, jobs = normal((12, 1009), "c8"), state_of(fresh_queue).jobs
+    x = cl.array.to_device(fresh_queue, host)
     clmath.dft(x, -1)
     each = sum(job.nbytes for job in jobs.values())
     assert each > 0
@@ -45,26 +39,26 @@ def test_the_plans_are_bounded_in_bytes(own_queue, monkeypatch):
             assert sum(job.nbytes for job in jobs.values()) <= 2 * each
 
 
-def test_a_loop_over_slices_needs_few_plans(own_queue):
-    x = cl.array.to_device(own_queue, normal(1000, "c8"))
+def test_a_loop_over_slices_needs_few_plans(fresh_queue):
+    x = cl.array.to_device(fresh_queue, normal(1000, "c8"))
     for at in range(500):
         clmath.dft(x[at : at + 64])
-    assert len(state_of(own_queue).jobs) <= 2
+    assert len(state_of(fresh_queue).jobs) <= 2
 
 
-def test_100000_small_calls_leak_nothing(own_queue):
+def test_100000_small_calls_leak_nothing(fresh_queue):
     host = normal((8, 8), "c8")
-    x = cl.array.to_device(own_queue, host)
+    x = cl.array.to_device(fresh_queue, host)
     out = cl.array.empty_like(x)
 
     def thousands(count):
         for _ in range(count):
             for _ in range(250):
                 results = clmath.gemm(x, x), clmath.gemm(x, x, out=out), clmath.dft(x), clmath.dft(x, out=out)
-            own_queue.finish()
+            fresh_queue.finish()
         assert_gemm(results[0].get(), host, host)
         assert_dft(out.get(), host)
-        return np.array([resident_bytes(), own_queue.reference_count, len(x.events) + len(out.events)])
+        return np.array([resident_bytes(), fresh_queue.reference_count, len(x.events) + len(out.events)])
 
     before = thousands(5)
     memory, references, events = thousands(100) - before

@@ -6,12 +6,12 @@ import numpy as np
 import pyopencl as cl
 import pytest
 from pyopencl.array import Array, to_device
-from stand_ins import installed
 
 import clmath
 from clmath._backends import _library_gemm
 
-from support import normal
+from stand_ins import installed
+from support import COMPLETE, OUT_OF_ORDER, closed_gate, normal
 from twins import assert_gemm, check_gemm
 
 
@@ -44,7 +44,7 @@ def test_beta_zero_leaves_no_nan_in_a_large_output(blas_backend, fresh_queue):
     check_gemm(fresh_queue, blas_backend, a, b, out, beta=0, trans_a="T", out=out)
 
 
-@pytest.mark.parametrize("properties", [0, cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE])
+@pytest.mark.parametrize("properties", [0, OUT_OF_ORDER])
 def test_a_sum_that_clblas_splits_over_several_kernels(blas_backend, queue, properties):
     a, b = normal((1088, 4096))[:, :256], normal((1088, 4096), seed=1)[:, :256]
     on = cl.CommandQueue(queue.context, queue.device, properties)
@@ -90,17 +90,15 @@ def test_threads_do_not_swap_arguments(blas_backend, queue):
             assert (total == 16 * value * calls).all()
 
 
-def test_the_wait_list_is_honoured_on_an_out_of_order_queue(blas_backend, queue, closed_gate):
-    on = cl.CommandQueue(
-        queue.context, queue.device, cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
-    )
+def test_the_wait_list_is_honoured_on_an_out_of_order_queue(blas_backend, queue):
+    on = cl.CommandQueue(queue.context, queue.device, OUT_OF_ORDER)
     host = normal((16, 1184))
     fresh, a = to_device(on, host), to_device(on, 0 * host)
     clmath.gemm(a, a, trans_a="T", backend=blas_backend).finish()
-    with closed_gate() as gate:
+    with closed_gate(queue.context) as gate:
         arrival = cl.enqueue_copy(on, a.data, fresh.data, wait_for=[gate])
         result = clmath.gemm(a, a, trans_a="T", wait_for=[arrival], backend=blas_backend)
-        assert result.events[0].command_execution_status != cl.command_execution_status.COMPLETE
+        assert result.events[0].command_execution_status != COMPLETE
     assert_gemm(result.get(), host, host, trans_a="T")
 
 

@@ -13,10 +13,8 @@ from pyopencl.tools import ImmediateAllocator, MemoryPool
 
 import clmath
 
-from support import normal, relative_error, require, run_script
+from support import OUT_OF_ORDER, closed_gate, normal, relative_error, require, run_script
 from twins import assert_dft, check_dft
-
-OUT_OF_ORDER = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
 
 pytestmark = pytest.mark.usefixtures("clfft")
 
@@ -89,11 +87,11 @@ def test_threads_that_first_run_the_same_plan(queue):
 
 
 @pytest.mark.parametrize("properties", [0, OUT_OF_ORDER])
-def test_runs_that_are_in_flight_together_share_no_scratch(queue, properties, closed_gate):
+def test_runs_that_are_in_flight_together_share_no_scratch(queue, properties):
     queues = [cl.CommandQueue(queue.context, queue.device, properties) for _ in range(2)]
     inputs = [normal(8192, "c8", seed) for seed in range(30)]
     on_device = [to_device(queues[i % 2], x) for i, x in enumerate(inputs)]
-    with closed_gate() as gate:  # the plans are baked behind it too
+    with closed_gate(queue.context) as gate:  # the plans are baked behind it too
         results = [clmath.dft(x, wait_for=[gate], backend="clfft") for x in on_device]
     assert all(relative_error(y.get(), np.fft.fft(x)) < 1e-6 for x, y in zip(inputs, results, strict=True))
 

@@ -5,11 +5,11 @@ import shutil
 import sys
 
 import pytest
-from stand_ins import MINIMAL_BLAS, build, forwarder, installed, searching, system_loader
 
 import clmath
 from clmath.native._find import SYSTEM_SEARCH, candidates
 
+from stand_ins import MINIMAL_BLAS, build, forwarder, installed, searching, system_loader
 from support import run_script
 
 LOAD = """

@@ -6,10 +6,10 @@ import numpy as np
 import pyopencl as cl
 import pytest
 from pyopencl.array import to_device, zeros
-from stand_ins import forwarder, installed
 
 import clmath
 
+from stand_ins import forwarder, installed
 from support import normal, relative_error
 
 blas_prefixes = pytest.mark.parametrize("prefix", ["clblas", "clAmdBlas"])

@@ -5,8 +5,8 @@ import re
 import textwrap
 
 import pytest
-from stand_ins import CLBLAS_KINDS, clblas_path, forwarder, installed
 
+from stand_ins import CLBLAS_KINDS, clblas_path, forwarder, installed
 from support import run_script
 
 PRELUDE = """

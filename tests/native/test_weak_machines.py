@@ -5,42 +5,37 @@ from dataclasses import replace
 import numpy as np
 import pyopencl as cl
 import pytest
-from stand_ins import build, clblas_path, installed
 
 import clmath
 from clmath._lifetime import state_of
 
+from stand_ins import build, clblas_path, installed
 from support import normal, run_script
 from twins import check_dft, check_gemm
 
 
-@pytest.fixture
-def own_queue(queue):
-    return cl.CommandQueue(cl.Context([queue.device]))
-
-
-def test_a_device_without_float64_and_with_small_groups_and_little_local_memory(own_queue, monkeypatch):
-    device = state_of(own_queue).device
+def test_a_device_without_float64_and_with_small_groups_and_little_local_memory(lone_queue, monkeypatch):
+    device = state_of(lone_queue).device
     device.traits = replace(device.traits, has_double=False, max_group_size=64, local_bytes=16 << 10)
     monkeypatch.setenv("CLMATH_CLBLAS", clblas_path("modern"))
     a, b = normal((5, 16)), normal((16, 3), seed=1)
-    check_gemm(own_queue, None, a, b)
-    check_dft(own_queue, None, a, real=True)
+    check_gemm(lone_queue, None, a, b)
+    check_dft(lone_queue, None, a, real=True)
     with pytest.raises(clmath.BackendError, match="clBLAS needs 256 work-items"):
-        clmath.gemm(a, b, queue=own_queue, backend="clblas")
+        clmath.gemm(a, b, queue=lone_queue, backend="clblas")
     for backend in (None, "clblast"):
         with pytest.raises(clmath.BackendError, match="needs double precision"):
-            clmath.gemm(a.astype("f8"), b, queue=own_queue, backend=backend)
+            clmath.gemm(a.astype("f8"), b, queue=lone_queue, backend=backend)
 
 
-def test_integers_are_shifted_on_a_device_without_float64(own_queue):
-    device = state_of(own_queue).device
+def test_integers_are_shifted_on_a_device_without_float64(lone_queue):
+    device = state_of(lone_queue).device
     device.traits = replace(device.traits, has_double=False)
     image = normal((5, 6), "u1")
-    shifted = clmath.fft.fftshift(cl.array.to_device(own_queue, image))
+    shifted = clmath.fft.fftshift(cl.array.to_device(lone_queue, image))
     np.testing.assert_array_equal(shifted.get(), np.fft.fftshift(image), strict=True)
     with pytest.raises(clmath.BackendError, match="copy in float64 needs double precision"):
-        clmath.fft.fftshift(cl.array.to_device(own_queue, image.astype("f8")))
+        clmath.fft.fftshift(cl.array.to_device(lone_queue, image.astype("f8")))
 
 
 def test_clfft_on_small_groups_gives_the_answer_or_leaves_the_data():
@@ -58,9 +53,12 @@ def test_clfft_on_small_groups_gives_the_answer_or_leaves_the_data():
     run_script(script, env={"POCL_MAX_WORK_GROUP_SIZE": 64})
 
 
-def test_a_library_whose_kernel_is_rejected_writes_nothing(own_queue, monkeypatch, tmp_path):
+def test_a_library_whose_kernel_is_rejected_writes_nothing(lone_queue, monkeypatch, tmp_path):
     monkeypatch.setenv("CLMATH_CLBLAS", str(build(tmp_path / "a.so", "int clblasSgemm() { return -48; }")))
-    ones, out = cl.array.to_device(own_queue, np.ones((4, 4), "f4")), cl.array.zeros(own_queue, (4, 4), "f4")
+    ones, out = (
+        cl.array.to_device(lone_queue, np.ones((4, 4), "f4")),
+        cl.array.zeros(lone_queue, (4, 4), "f4"),
+    )
     with pytest.raises(clmath.LibraryError, match="probably did not compile") as caught:
         clmath.gemm(ones, ones, ones, out=out, backend="clblas")
     assert caught.value.status == "CL_INVALID_KERNEL"

@@ -2,11 +2,11 @@ import json
 import os
 
 import pytest
-from stand_ins import MINIMAL_BLAS, build, forwarder, installed, searching, system_loader
 
 import clmath
 from clmath._report.text import as_text
 
+from stand_ins import MINIMAL_BLAS, build, forwarder, installed, searching, system_loader
 from support import run_python
 
 NO_LIBRARIES = {"CLMATH_CLBLAS": "", "CLMATH_CLBLAST": "", "CLMATH_CLFFT": ""}

@@ -18,35 +18,29 @@ A, X = normal((64, 64)), normal((4, 64), "c8")
 GEMM, DFT = "gemm float32 small", "dft complex64 complex small"
 
 
-@pytest.fixture
-def fresh(queue):
-    """On a new context, for which the file has not been read yet."""
-    return cl.CommandQueue(cl.Context([queue.device]))
-
-
-def test_the_winner_goes_first_for_its_class_alone(remember, fresh, queue):
+def test_the_winner_goes_first_for_its_class_alone(remember, lone_queue, queue):
     default = explain(gemm, A, A, queue=queue).backend
     remember({GEMM: "builtin-portable", DFT: "builtin-portable"})
-    found = explain(gemm, A, A, queue=fresh)
-    assert found.backend == explain(clmath.fft.ifft, X, queue=fresh).backend == "builtin-portable"
+    found = explain(gemm, A, A, queue=lone_queue)
+    assert found.backend == explain(clmath.fft.ifft, X, queue=lone_queue).backend == "builtin-portable"
     assert "clmath-tune found builtin-portable fastest" in found.passed_over["clblast"]
-    assert relative_error(gemm(A, A, queue=fresh), wide(A) @ A) < 1e-6
+    assert relative_error(gemm(A, A, queue=lone_queue), wide(A) @ A) < 1e-6
     for a, b in [(A[:8], A), (A, np.stack([A, A]))]:  # thin, and a stack
-        assert explain(gemm, a, b, queue=fresh).backend == default
-    assert explain(gemm, A, A, backend="builtin", queue=fresh).backend == default
+        assert explain(gemm, a, b, queue=lone_queue).backend == default
+    assert explain(gemm, A, A, backend="builtin", queue=lone_queue).backend == default
 
 
-def test_an_absent_winner_gives_way_and_the_file_is_read_once(remember, fresh):
+def test_an_absent_winner_gives_way_and_the_file_is_read_once(remember, lone_queue):
     remember({GEMM: "clblast"})
-    found = explain(gemm, A, A, queue=fresh)
+    found = explain(gemm, A, A, queue=lone_queue)
     assert found.backend.startswith("builtin")
     assert "CLMATH_CLBLAST" in found.passed_over["clblast"]
     remember({GEMM: "builtin-portable"})
-    assert explain(gemm, A, A, queue=cl.CommandQueue(fresh.context)) == found
+    assert explain(gemm, A, A, queue=cl.CommandQueue(lone_queue.context)) == found
 
 
 @pytest.mark.parametrize("step", ["refusal", "prepare"])
-def test_a_winner_that_refuses_or_does_not_build_gives_way(remember, fresh, monkeypatch, step):
+def test_a_winner_that_refuses_or_does_not_build_gives_way(remember, lone_queue, monkeypatch, step):
     def fail(problem, site):
         raise clmath.BuildError("not today")
 
@@ -55,13 +49,13 @@ def test_a_winner_that_refuses_or_does_not_build_gives_way(remember, fresh, monk
     monkeypatch.setattr(library, "refusal", lambda *_: "not today" if step == "refusal" else None)
     monkeypatch.setattr(library, "prepare", fail)
     remember({GEMM: library.name})
-    assert explain(gemm, A, A, queue=fresh).passed_over[library.name] == "not today"
-    assert relative_error(gemm(A, A, queue=fresh), wide(A) @ A) < 1e-6
+    assert explain(gemm, A, A, queue=lone_queue).passed_over[library.name] == "not today"
+    assert relative_error(gemm(A, A, queue=lone_queue), wide(A) @ A) < 1e-6
 
 
-def test_a_foreign_file_changes_nothing(remember, fresh, queue):
+def test_a_foreign_file_changes_nothing(remember, lone_queue, queue):
     remember({GEMM: "clblast"}, version=2)
-    assert explain(gemm, A, A, queue=fresh) == explain(gemm, A, A, queue=queue)
+    assert explain(gemm, A, A, queue=lone_queue) == explain(gemm, A, A, queue=queue)
 
 
 def test_explain_accounts_for_every_backend_and_writes_nothing(queue):
@@ -96,10 +90,10 @@ def test_explain_leaves_other_threads_calls_alone(queue):
     assert all(found == pairs[0][0] and relative_error(out, wide(A) @ A) < 1e-6 for found, out in pairs)
 
 
-def test_explain_holds_on_to_nothing(fresh):
-    gemm(A, A, queue=fresh)
-    fresh.finish()
+def test_explain_holds_on_to_nothing(lone_queue):
+    gemm(A, A, queue=lone_queue)
+    lone_queue.finish()
     gc.collect()
-    before = fresh.reference_count
-    explain(gemm, A, A, queue=fresh)
-    assert fresh.reference_count <= before
+    before = lone_queue.reference_count
+    explain(gemm, A, A, queue=lone_queue)
+    assert lone_queue.reference_count <= before

@@ -1,7 +1,6 @@
 import os
 
 import pytest
-from stand_ins import build
 
 import clmath
 from clmath._problem.dft import dft_problem
@@ -11,6 +10,7 @@ from clmath._report.text import as_text
 from clmath._tuning import store
 from clmath._tuning.classes import CLASSES, class_of
 
+from stand_ins import build
 from support import require
 
 OTHER = {("Example OpenCL", "Example GPU", "1.2.3"): {"gemm float32 small": "a later release's"}}
