@@ -69,7 +69,7 @@ def library_gemm(
     dtype = np.promote_types(problem.dtype, np.float32)
     _rehearse(name, dtype, site.device, multiply)
     if _leading(problem.out) is None and _leading(problem.out.mT) is not None:
-        problem = _transposed(problem)
+        problem = problem.transposed()
     fitter = _Fitter(site, dtype)
     a = fitter.factor(problem.a, problem.conjugate_a, demands.transposed_a)
     b = fitter.factor(problem.b, problem.conjugate_b, True)
@@ -91,13 +91,6 @@ def _rehearse(name: str, dtype: np.dtype, device: Device, multiply: Multiply) ->
         device.notes[name, dtype] = True
 
 
-def _transposed(problem: GemmProblem) -> GemmProblem:
-    a, b, c, out = problem.a, problem.b, problem.c, problem.out
-    return GemmProblem(
-        problem.dtype, b.mT, a.mT, c and c.mT, out.mT, problem.conjugate_b, problem.conjugate_a
-    )
-
-
 def _leading(view: View) -> int | None:
     """The leading dimension, if these are row-major matrices."""
     (rows, columns), (row_step, column_step) = view.shape[-2:], view.strides[-2:]
@@ -115,8 +108,7 @@ class _Fitter:
             return matrices
         if may_transpose and (matrices := self.as_it_is(view.mT, "C" if conjugate else "T")):
             return matrices
-        # A matrix that the batch repeats is copied once.
-        distinct = view.with_axes([*view.without_repeats().axes()[:-2], *view.axes()[-2:]])
+        distinct = view.distinct_matrices()
         matrices = self.in_scratch(distinct.shape)
         self.copies.append(copy(self._site.traits, distinct, matrices.view, conjugate=conjugate))
         return matrices._replace(view=matrices.view.broadcast_to(view.shape))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from clmath._backends.base import BuiltinBackend
-from clmath._kernels.call import KernelCall, Scratch, Traits
+from clmath._kernels.call import KernelCall, Scratch, Traits, unless_cpu, unless_hopper
 from clmath._kernels.fft import fusion, tiled, vector
 from clmath._kernels.fft.convolution import ConvolutionPlanner
 from clmath._kernels.fft.limits import Limits
@@ -47,15 +47,7 @@ def plan_hopper(problem: Transform, traits: Traits, scratch: Scratch) -> list[Ke
 
 
 BACKENDS = (
-    BuiltinBackend(
-        "builtin-hopper",
-        plan_hopper,
-        lambda traits: (
-            None if traits.nvidia_capability == (9, 0) else "the device is not an NVIDIA Hopper GPU"
-        ),
-    ),
-    BuiltinBackend(
-        "builtin-cpu", plan_cpu, lambda traits: None if traits.is_cpu else "the device is not a CPU"
-    ),
+    BuiltinBackend("builtin-hopper", plan_hopper, unless_hopper),
+    BuiltinBackend("builtin-cpu", plan_cpu, unless_cpu),
     BuiltinBackend("builtin-portable", plan_portable),
 )

@@ -9,7 +9,7 @@ import pyopencl as cl
 
 from clmath._backends.base import BuiltinBackend
 from clmath._device import Device
-from clmath._kernels.call import KernelCall, Scratch, Traits
+from clmath._kernels.call import KernelCall, Scratch, Traits, unless_cpu, unless_hopper
 from clmath._kernels.gemm import cpu, hopper, mma, portable
 from clmath._kernels.gemm.dots import Dots
 from clmath._kernels.gemm.product import MAX_RESULTS, Method, Product, one_after_another, runs_along_rows
@@ -115,8 +115,8 @@ def _check_failure(device: Device, sample: Product, error: cl.Error) -> Error:
 
 
 BACKENDS: tuple[BuiltinBackend[GemmProblem], ...] = (
-    FastBackend("builtin-hopper", hopper.choose, hopper.absence),
+    FastBackend("builtin-hopper", hopper.choose, unless_hopper),
     FastBackend("builtin-mma", mma.choose, mma.absence, mma.refusal),
-    FastBackend("builtin-cpu", cpu.choose, cpu.absence),
+    FastBackend("builtin-cpu", cpu.choose, unless_cpu),
     BuiltinBackend("builtin-portable", partial(plan, portable.choose)),
 )

@@ -8,6 +8,8 @@ import numpy as np
 
 from clmath._problem.view import Slot, View
 
+HOPPER = (9, 0)
+
 
 @dataclass(frozen=True)
 class Traits:
@@ -24,6 +26,15 @@ class Traits:
     scratch_limit: int  # planners split a job so as to stay under it, where the job can be split
     nvidia_capability: tuple[int, int] | None = None
     runs_in_order: bool = False  # the queue starts a launch only when the one before has ended
+
+
+def unless_cpu(traits: Traits) -> str | None:
+    """Why a CPU's kernels cannot run, if they cannot."""
+    return None if traits.is_cpu else "the device is no CPU"
+
+
+def unless_hopper(traits: Traits) -> str | None:
+    return None if traits.nvidia_capability == HOPPER else "the device is no NVIDIA GPU of the Hopper family"
 
 
 @dataclass(frozen=True)

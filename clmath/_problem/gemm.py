@@ -1,14 +1,16 @@
 """gemm's arguments, reduced to a batch of matrix products."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from numbers import Complex, Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from clmath._problem.operand import output_view, view_of
 from clmath._problem.view import Slot, View, merged_axes
+
+_Gemm = TypeVar("_Gemm", bound="GemmProblem")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,18 @@ class GemmProblem:
     out: View  # (*batch, m, n)
     conjugate_a: bool = False
     conjugate_b: bool = False
+
+    def transposed(self: _Gemm) -> _Gemm:
+        """The same product, with the transpose of its result as `out`."""
+        return replace(
+            self,
+            a=self.b.mT,
+            b=self.a.mT,
+            c=self.c and self.c.mT,
+            out=self.out.mT,
+            conjugate_a=self.conjugate_b,
+            conjugate_b=self.conjugate_a,
+        )
 
     @property
     def batch(self) -> tuple[int, ...]:

@@ -119,6 +119,10 @@ class View:
             (length if stride else min(length, 1), stride) for length, stride in self.axes()
         )
 
+    def distinct_matrices(self) -> "View":
+        """Each matrix of a broadcast batch once."""
+        return self.with_axes([*self.without_repeats().axes()[:-2], *self.axes()[-2:]])
+
     def as_reals(self) -> "View":
         """The same memory. If it is complex, there is one more axis, over the two parts of an element."""
         if self.dtype.kind != "c":

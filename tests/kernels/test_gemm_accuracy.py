@@ -5,6 +5,7 @@ import pyopencl as cl
 import pytest
 
 import clmath
+from clmath._kernels.call import unless_hopper
 from clmath._kernels.gemm import hopper
 from clmath._lifetime import state_of
 
@@ -17,7 +18,7 @@ M, N, K = 136, 144, 520
 def paths():
     """On Hopper, the first tiling is one of mma.sync, and the last ones are wgmma in place and packed."""
     traits = state_of(clmath.default_queue()).device.traits
-    return ["builtin", "builtin-portable"] + ([] if hopper.absence(traits) else [0, -3, -2, -1])
+    return ["builtin", "builtin-portable"] + ([] if unless_hopper(traits) else [0, -3, -2, -1])
 
 
 @pytest.fixture(params=paths())

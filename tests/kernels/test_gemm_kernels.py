@@ -8,7 +8,7 @@ from pyopencl.array import Array, to_device
 import clmath
 from clmath._backends import builtin_gemm
 from clmath._kernels.gemm import hopper, mma, portable
-from clmath._kernels.gemm.tiling import Tiling
+from clmath._kernels.gemm.tiling import Split, Tiling
 from clmath._lifetime import state_of
 
 from pretend import queue_like
@@ -50,10 +50,13 @@ def check_aligned(queue, backend, dtype, op):
     a, b = normal((136, 328), dtype, 1), normal((328, 264), dtype, 2)
     a, b = (a, b) if op == "N" else (b, a)
     check_gemm(queue, backend, a, b, trans_a=op, trans_b=op)
+    if a.itemsize >= 8:  # lines that are aligned to 16 bytes, but not to 32
+        k = 16 // a.itemsize * 67
+        check_gemm(queue, backend, normal((131, k), dtype, 1), normal((133, k), dtype, 2), trans_b="C")
     check_gemm(queue, backend, a[:8, :8], b[:8, :8], trans_a=op, trans_b=op)
 
 
-@pytest.mark.parametrize("layout", ["awkward", "N", "C"])
+@pytest.mark.parametrize("layout", ["awkward", "N", "C", "split"])
 def test_every_tiling_is_right_at_its_edges(queue, monkeypatch, tiled, dtype, layout):
     offered, done = [], 0
 
@@ -61,12 +64,18 @@ def test_every_tiling_is_right_at_its_edges(queue, monkeypatch, tiled, dtype, la
         offered[:] = tilings
         return tilings[done]
 
+    def split(tiling, product, traits):
+        return Split(0, 64, tiling.can_meet) if layout == "split" else Split(0, product.k, False)
+
     monkeypatch.setattr(PLANNERS[tiled], "fastest", next_one)
-    monkeypatch.setattr(Tiling, "best_split", lambda self, product, traits: (0, product.k))
+    monkeypatch.setattr(Tiling, "best_split", split)
     while done == 0 or done < len(offered):
         own = cl.CommandQueue(queue.context)
         if layout == "awkward":
             check_awkward(own, tiled, dtype, 131, 259, 75)
+        elif layout == "split":
+            for _ in range(2):  # the second run finds the counters as the first left them
+                check_awkward(own, tiled, dtype, 131, 259, 203)
         else:
             check_aligned(own, tiled, dtype, layout)
         done += 1

@@ -8,7 +8,7 @@ import clmath
 from clmath import _device
 from clmath._backends import builtin_gemm
 from clmath._kernels import render
-from clmath._kernels.call import Scratch
+from clmath._kernels.call import Scratch, unless_hopper
 from clmath._kernels.gemm import cpu, hopper, mma, portable
 from clmath._lifetime import state_of
 from clmath._problem.gemm import GemmProblem
@@ -76,7 +76,7 @@ def test_a_fast_path_that_fails_gives_way(queue, monkeypatch, damage, reason):
         return text_of(source).replace(line, line if "portable" in source.template else line + damage)
 
     monkeypatch.setattr(_device, "text_of", damaged)
-    if hopper.absence(state_of(queue).device.traits):
+    if unless_hopper(state_of(queue).device.traits):
         assert_gives_way(queue_like(is_cpu=True), "builtin-cpu", reason)
     else:
         assert_gives_way(queue_like(), "builtin-hopper", reason)

@@ -107,10 +107,6 @@ def _streams(product: Product) -> bool:
     return product.m == 1 and product.b.strides[-1] == 1
 
 
-def absence(traits: Traits) -> str | None:
-    return None if traits.is_cpu else "the device is no CPU"
-
-
 def choose(product: Product, traits: Traits) -> Method:
     method = Row if _streams(product) or (product.m > 1 and _streams(product.transposed())) else Blocks
     return method(min(max(traits.vector_bytes, 16), 64))

@@ -23,9 +23,11 @@ _STRADDLING_COST = 0.55
 class WgmmaTiling(mma.TensorTiling):
     packed: bool  # whether the factors are first copied, or else read in place
 
+    start_clocks = 1600
+
     def multiply(self, product: Product, traits: Traits, scratch: Scratch) -> list[KernelCall]:
         tiles, itemsize = product.tiles(self.rows, self.columns), packed_itemsize(product.dtype)
-        calls, arguments = [], product.arguments()
+        calls, arguments = [], self.arguments(product, _MULTIPLIERS // 32, scratch)
         if self.packed:
             packing, of_packed = pack(product, self, traits, scratch)
             calls.append(packing)
@@ -59,19 +61,14 @@ class WgmmaTiling(mma.TensorTiling):
 # Rows, columns, depth and clocks of a step; whether it packs.
 _TILINGS = {
     "e": [
-        WgmmaTiling(128, 128, 64, 780, False),
-        WgmmaTiling(128, 256, 64, 1420, False),
+        WgmmaTiling(128, 128, 64, 800, False),
+        WgmmaTiling(128, 256, 64, 1380, False),
         WgmmaTiling(128, 128, 64, 780, True),
-        WgmmaTiling(128, 256, 64, 1420, True),
+        WgmmaTiling(128, 256, 64, 1500, True),
     ],
-    "f": [WgmmaTiling(128, 128, 32, 2850, False), WgmmaTiling(128, 128, 32, 1850, True)],
-    "F": [WgmmaTiling(64, 64, 32, 2850, False), WgmmaTiling(64, 64, 32, 1900, True)],
+    "f": [WgmmaTiling(128, 128, 32, 2900, False), WgmmaTiling(128, 128, 32, 1880, True)],
+    "F": [WgmmaTiling(64, 64, 32, 2700, False), WgmmaTiling(64, 64, 32, 1980, True)],
 }
-
-
-def absence(traits: Traits) -> str | None:
-    is_hopper = traits.nvidia_capability == mma.HOPPER
-    return None if is_hopper else "the device is no NVIDIA GPU of the Hopper family"
 
 
 def choose(product: Product, traits: Traits) -> Method:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from clmath._kernels.call import KernelCall, Scratch, Traits, ceil_div
+from clmath._kernels.call import HOPPER, Argument, Counters, KernelCall, Scratch, Traits, ceil_div
 from clmath._kernels.gemm.product import Method, Product, runs_along_rows
 from clmath._kernels.gemm.tiling import Tiling, fastest
 from clmath._problem.gemm import GemmProblem
@@ -12,17 +12,28 @@ from clmath._problem.view import ALIGNMENT
 
 # Tensor cores truncate as they add halves. Up to this depth, the bias stays below the result's own rounding.
 _MAX_HALF_DEPTH = 16384
-HOPPER = (9, 0)
 # The A100 and A30: beside Hopper, the chips whose tensor cores are rated above their plain rate in double.
 _FAST_IN_DOUBLE = (8, 0)
+_SECTOR_BYTES = 32
+# How much longer a step takes with copies through the first-level cache, and with halves taken one by one.
+_CACHED_COST, _NARROW_HALF_COST = 1.1, 2.9
 
 
 @dataclass(frozen=True)
 class TensorTiling(Tiling):
     pads_freely = True
+    can_meet = True
 
     def min_splits(self, product: Product) -> int:
         return ceil_div(product.k, _MAX_HALF_DEPTH) if product.dtype == np.float16 else 1
+
+    def arguments(self, product: Product, warps: int, scratch: Scratch) -> list[Argument]:
+        """What fills PRODUCT_PARAMETERS and MEETING_PARAMETERS."""
+        if not product.stretches_meet:
+            return [*product.arguments(), None, np.int64(0), None]
+        tiles = product.tiles(self.rows, self.columns)
+        parts = scratch.view(product.sum_type, (tiles, self.rows, self.columns))
+        return [*product.arguments(), parts, Counters(tiles * warps)]
 
 
 @dataclass(frozen=True)
@@ -30,10 +41,10 @@ class MmaTiling(TensorTiling):
     warp_rows: int
     warp_columns: int
     stages: int  # of the ring of copies
-    narrow_cost: float  # how much longer a step takes when elements are copied one by one
     wide: bool = False  # whether it copies ALIGNMENT bytes at a time
+    cached: bool = False  # whether those copies go through the first-level cache
 
-    wait_clocks = 150
+    wait_clocks = 210
 
     def multiply(self, product: Product, traits: Traits, scratch: Scratch) -> list[KernelCall]:
         (_, a_pitch), (_, b_pitch) = self._layouts(product)
@@ -47,15 +58,16 @@ class MmaTiling(TensorTiling):
             warp_columns=self.warp_columns,
             stages=self.stages,
             wide=self.wide,
+            cached=self.cached,
             a_along_k=runs_along_rows(product.a),
             b_along_k=runs_along_rows(product.b.mT),
             a_pitch=a_pitch,
             b_pitch=b_pitch,
             is_hopper=traits.nvidia_capability == HOPPER,
         )
-        items = 32 * (self.rows // self.warp_rows) * (self.columns // self.warp_columns)
-        groups = product.tiles(self.rows, self.columns)
-        return [KernelCall(source, "multiply_tiles", (groups,), (items,), product.arguments())]
+        warps = (self.rows // self.warp_rows) * (self.columns // self.warp_columns)
+        groups, arguments = product.tiles(self.rows, self.columns), self.arguments(product, warps, scratch)
+        return [KernelCall(source, "multiply_tiles", (groups,), (32 * warps,), arguments)]
 
     def stage_bytes(self, product: Product) -> int:
         return sum(lines * pitch for lines, pitch in self._layouts(product)) * product.dtype.itemsize
@@ -71,49 +83,54 @@ class MmaTiling(TensorTiling):
         ]
 
 
-# Rows, columns, depth and clocks of a step; a warp's rows and columns; stages; the cost of narrow copies.
+# Rows, columns, depth and clocks of a step; a warp's rows and columns; stages.
 _TILINGS = {
     "e": [
-        MmaTiling(128, 128, 32, 790, 64, 64, 4, 2.2),
-        MmaTiling(64, 64, 64, 720, 32, 32, 4, 2.2),
-        MmaTiling(32, 32, 64, 300, 16, 16, 4, 2.2),
-        MmaTiling(16, 128, 64, 600, 16, 32, 3, 2.2),
-        MmaTiling(128, 16, 64, 660, 32, 16, 3, 2.2),
+        MmaTiling(128, 128, 32, 660, 64, 64, 4),
+        MmaTiling(64, 64, 64, 530, 32, 32, 4),
+        MmaTiling(32, 32, 64, 210, 16, 16, 4),
+        MmaTiling(16, 128, 64, 570, 16, 32, 3),
+        MmaTiling(128, 16, 64, 630, 32, 16, 3),
     ],
     "f": [
-        MmaTiling(64, 64, 32, 1060, 32, 32, 4, 1.35),
-        MmaTiling(64, 64, 16, 540, 32, 32, 4, 1.1),
-        MmaTiling(32, 32, 32, 360, 16, 16, 4, 1.1),
-        MmaTiling(16, 128, 32, 690, 16, 32, 3, 1.1),
-        MmaTiling(128, 16, 32, 780, 32, 16, 3, 1.1),
+        MmaTiling(64, 64, 32, 1060, 32, 32, 4),
+        MmaTiling(64, 64, 16, 490, 32, 32, 4),
+        MmaTiling(32, 32, 32, 320, 16, 16, 4),
+        MmaTiling(16, 128, 32, 700, 16, 32, 3),
+        MmaTiling(128, 16, 32, 770, 32, 16, 3),
     ],
     "d": [
-        MmaTiling(128, 128, 16, 2110, 64, 32, 4, 1.1),
-        MmaTiling(128, 64, 16, 1130, 64, 32, 3, 1.1),
-        MmaTiling(64, 64, 16, 620, 32, 32, 3, 1.1),
-        MmaTiling(32, 32, 32, 520, 16, 16, 4, 1.1),
-        MmaTiling(16, 128, 16, 480, 16, 32, 3, 1.1),
-        MmaTiling(128, 16, 16, 600, 32, 16, 3, 1.1),
+        MmaTiling(128, 128, 16, 2050, 64, 32, 4),
+        MmaTiling(128, 64, 16, 1080, 64, 32, 3),
+        MmaTiling(64, 64, 16, 540, 32, 32, 3),
+        MmaTiling(32, 32, 32, 420, 16, 16, 4),
+        MmaTiling(16, 128, 16, 480, 16, 32, 3),
+        MmaTiling(64, 16, 64, 1100, 16, 16, 2),
     ],
     "F": [
-        MmaTiling(32, 32, 16, 540, 16, 16, 4, 1.1),
-        MmaTiling(16, 64, 16, 550, 16, 16, 4, 1.1),
-        MmaTiling(64, 16, 16, 550, 16, 16, 4, 1.1),
+        MmaTiling(32, 32, 16, 450, 16, 16, 4),
+        MmaTiling(16, 64, 16, 455, 16, 16, 4),
+        MmaTiling(64, 16, 16, 470, 16, 16, 4),
     ],
     "D": [
-        MmaTiling(64, 64, 8, 1170, 32, 32, 4, 1.1),
-        MmaTiling(32, 32, 16, 620, 16, 16, 4, 1.1),
-        MmaTiling(16, 64, 16, 700, 16, 16, 3, 1.1),
-        MmaTiling(64, 16, 16, 650, 16, 16, 3, 1.1),
+        MmaTiling(64, 64, 8, 1130, 32, 32, 4),
+        MmaTiling(32, 32, 16, 540, 16, 16, 4),
+        MmaTiling(16, 64, 16, 570, 16, 16, 3),
+        MmaTiling(64, 16, 16, 570, 16, 16, 3),
     ],
 }
 
 
 def tilings(product: Product) -> list[MmaTiling]:
     """As on Hopper, whose kernels are known to get more local memory than the device reports."""
-    if product.alignment >= ALIGNMENT:
-        return [replace(x, wide=True) for x in _TILINGS[product.dtype.char]]
-    return [replace(x, step_clocks=x.narrow_cost * x.step_clocks) for x in _TILINGS[product.dtype.char]]
+    wide = product.alignment >= ALIGNMENT
+    # Copies that skip the first-level cache are faster, unless lines of doubles cut its sectors.
+    cached = not wide or (product.alignment < _SECTOR_BYTES and product.dtype.char in "dD")
+    cost = _NARROW_HALF_COST if product.dtype == np.float16 and not wide else _CACHED_COST if cached else 1
+    return [
+        replace(x, step_clocks=cost * x.step_clocks, wide=wide, cached=cached)
+        for x in _TILINGS[product.dtype.char]
+    ]
 
 
 def absence(traits: Traits) -> str | None:

@@ -21,7 +21,7 @@ def packed_itemsize(dtype: np.dtype) -> int:
 def packed_size(product: Product, tiling: Tiling) -> int:
     """In bytes."""
     factors = [(product.a, tiling.rows), (product.b.mT, tiling.columns)]
-    return sum(prod(_bytes_shape(_distinct(factor), rows, tiling.depth)) for factor, rows in factors)
+    return sum(prod(_bytes_shape(factor.distinct_matrices(), rows, tiling.depth)) for factor, rows in factors)
 
 
 def pack(product: Product, tiling: Tiling, traits: Traits, scratch: Scratch) -> tuple[KernelCall, Product]:
@@ -48,11 +48,6 @@ def pack(product: Product, tiling: Tiling, traits: Traits, scratch: Scratch) -> 
     )
 
 
-def _distinct(factor: View) -> View:
-    """Each matrix of a broadcast batch once."""
-    return factor.with_axes([*factor.without_repeats().axes()[:-2], *factor.axes()[-2:]])
-
-
 def _bytes_shape(factor: View, rows: int, depth: int) -> tuple[int, ...]:
     *batch, m, k = factor.shape
     return *batch, round_up(m, rows), round_up(k, depth) * packed_itemsize(factor.dtype)
@@ -60,7 +55,7 @@ def _bytes_shape(factor: View, rows: int, depth: int) -> tuple[int, ...]:
 
 def _copy(factor: View, conjugate: bool, rows: int, depth: int, scratch: Scratch) -> Product:
     """A factor with k last, and its packed copy, in the form in which the kernel walks them."""
-    factor = _distinct(factor)
+    factor = factor.distinct_matrices()
     space = scratch.view(np.dtype(np.uint8), _bytes_shape(factor, rows, depth))
     # These strides hold for the first element of a tile, which is all that kernels ask for.
     strides = (*space.byte_strides[:-1], rows * packed_itemsize(factor.dtype))

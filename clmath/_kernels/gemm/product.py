@@ -39,6 +39,7 @@ class Product(GemmProblem):
     beta: Factor | None = Factor.BETA
     # Cuts the inner axis into stretches this long. Their results lie one after the other, from `out` on.
     split_depth: int | None = None
+    stretches_meet: bool = False  # or else the kernel adds them up itself, into `out`
 
     @staticmethod
     def of(problem: GemmProblem) -> "Product":
@@ -64,17 +65,6 @@ class Product(GemmProblem):
 
     def tiles(self, rows: int, columns: int) -> int:
         return self.count * self.splits * ceil_div(self.m, rows) * ceil_div(self.n, columns)
-
-    def transposed(self) -> "Product":
-        return replace(
-            self,
-            a=self.b.mT,
-            b=self.a.mT,
-            c=self.c and self.c.mT,
-            out=self.out.mT,
-            conjugate_a=self.conjugate_b,
-            conjugate_b=self.conjugate_a,
-        )
 
     def panels(self, fits: Callable[["Product"], bool], *, cut_k: bool) -> Iterator["Product"]:
         """Pieces to compute in order, halved until each `fits`: first the batch, then the longest side."""
@@ -133,7 +123,7 @@ class Product(GemmProblem):
             (self.m, a[-2], 0, c[-2], out[-2]),
             (self.n, 0, b[-1], c[-1], out[-1]),
             (self.k, a[-1], b[-2], 0, 0),
-            (self.splits, depth * a[-1], depth * b[-2], 0, self.out.size),
+            (self.splits, depth * a[-1], depth * b[-2], 0, 0 if self.stretches_meet else self.out.size),
             *batch,
             *[(1, 0, 0, 0, 0)] * (_MIN_RANK - len(batch)),
         ]

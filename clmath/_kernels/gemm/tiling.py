@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -12,14 +12,24 @@ from clmath._kernels.gemm.dots import Dots, max_splits, split
 from clmath._kernels.gemm.product import Method, Product, one_after_another
 
 # Times are in clocks of one compute unit. The figures were fitted to timings on an H100.
-_HOST_LAUNCH_CLOCKS = 15000
-_DEVICE_LAUNCH_CLOCKS = 9000
-_TILE_CLOCKS = 600
-_STORED_BYTES_PER_CLOCK = 23
+_HOST_LAUNCH_CLOCKS = 17000
+_HOST_MEETING_CLOCKS = 2000  # for two more buffers
+_DEVICE_LAUNCH_CLOCKS = 9700
+_TILE_CLOCKS = 1250
+_STORED_BYTES_PER_CLOCK = 30
 _MEMORY_BYTES_PER_CLOCK = 11
 _TRAFFIC_PER_SCRATCH_BYTE = 1.7
+_TRAFFIC_PER_MEETING_BYTE = 0.8
+_MEETING_CLOCKS = 650
+_GATHERED_BYTES_PER_CLOCK = 40
 # The splits to try, and the tiles for each compute unit that further ones aim at.
 _SPLITS = (1, 2, 3, 4, 6, 8)
+
+
+class Split(NamedTuple):
+    clocks: float
+    depth: int  # the stretch of the inner axis that a work-group takes
+    meets: bool  # whether the same launch adds up the stretches, or else a second one
 
 
 @dataclass(frozen=True)
@@ -31,8 +41,10 @@ class Tiling(ABC):
     depth: int
     step_clocks: float = field(compare=False)  # what a step adds to the time of a busy compute unit
 
+    start_clocks: ClassVar[int] = 0  # before the first step
     wait_clocks: ClassVar[int] = 0  # what a step takes longer when no other work-group hides its waits
     pads_freely: ClassVar[bool] = False  # whether even a vector padded to a tile only waits for memory
+    can_meet: ClassVar[bool] = False  # plain OpenCL lets no work-group read another's results
 
     @abstractmethod
     def multiply(self, product: Product, traits: Traits, scratch: Scratch) -> Sequence[KernelCall]:
@@ -57,37 +69,52 @@ class Tiling(ABC):
             return self.packed_bytes(panel) <= room and self.min_splits(panel) <= max_splits(panel, traits)
 
         def plan_panel(panel: Product, own: Scratch) -> list[KernelCall]:
-            _, depth = self.best_split(panel, traits)
+            _, depth, meets = self.best_split(panel, traits)
+            if meets:
+                return list(
+                    self.multiply(replace(panel, split_depth=depth, stretches_meet=True), traits, own)
+                )
             return split(panel, depth, traits, own, lambda part: self.multiply(part, traits, own))
 
         # A running total in halves would be rounded.
         panels = product.panels(fits, cut_k=product.dtype != np.float16)
         return one_after_another(panels, scratch, plan_panel)
 
-    def best_split(self, product: Product, traits: Traits) -> tuple[float, int]:
-        """The least time, and the stretch of the inner axis that a work-group then takes."""
+    def best_split(self, product: Product, traits: Traits) -> Split:
         tiles, units = product.tiles(self.rows, self.columns), traits.compute_units
-        size = product.sum_type.itemsize
-        tile_clocks = _TILE_CLOCKS + self.rows * self.columns * size / _STORED_BYTES_PER_CLOCK
-        packed_bytes, sum_bytes = self.packed_bytes(product), product.out.size * size
+        tile_bytes = self.rows * self.columns * product.sum_type.itemsize
+        tile_clocks = _TILE_CLOCKS + tile_bytes / _STORED_BYTES_PER_CLOCK
+        packed_bytes, sum_bytes = self.packed_bytes(product), product.out.size * product.sum_type.itemsize
 
-        def estimate(wanted: int) -> tuple[float, int]:
+        def estimate(wanted: int, may_meet: bool) -> Split:
             steps = ceil_div(product.k, wanted * self.depth)
             splits = ceil_div(product.k, steps * self.depth)
-            turns, launches = ceil_div(tiles * splits, units), self.launches() + (splits > 1)
-            traffic = _TRAFFIC_PER_SCRATCH_BYTE * (packed_bytes + (splits > 1) * splits * sum_bytes)
-            clocks = steps * self.wait_clocks + turns * (steps * self.step_clocks + tile_clocks)
-            clocks += traffic / (_MEMORY_BYTES_PER_CLOCK * units) + launches * _DEVICE_LAUNCH_CLOCKS
+            meets = may_meet and splits > 1 and splits * tiles * tile_bytes <= traits.scratch_limit // 8
+            launches = self.launches() + (splits > 1 and not meets)
+            turns = ceil_div(tiles * splits, units)
+            clocks = turns * (steps * self.step_clocks + tile_clocks) + steps * self.wait_clocks
+            clocks += self.start_clocks + launches * _DEVICE_LAUNCH_CLOCKS
+            traffic = _TRAFFIC_PER_SCRATCH_BYTE * packed_bytes
+            if meets:
+                clocks += (
+                    turns * _MEETING_CLOCKS + max(turns, splits) * tile_bytes / _GATHERED_BYTES_PER_CLOCK
+                )
+                traffic += _TRAFFIC_PER_MEETING_BYTE * splits * tiles * tile_bytes
+            elif splits > 1:
+                traffic += _TRAFFIC_PER_SCRATCH_BYTE * splits * sum_bytes
+            clocks += traffic / (_MEMORY_BYTES_PER_CLOCK * units)
             # Where the host sets the pace, the device's time only breaks ties.
-            return max(clocks, launches * _HOST_LAUNCH_CLOCKS + clocks / 100), steps * self.depth
+            host_clocks = launches * _HOST_LAUNCH_CLOCKS + meets * _HOST_MEETING_CLOCKS
+            return Split(max(clocks, host_clocks + clocks / 100), steps * self.depth, meets)
 
         fewest, most = self.min_splits(product), max_splits(product, traits)
         filling = (turns * units // tiles for turns in _SPLITS)
-        return min(map(estimate, {max(min(splits, most), fewest) for splits in (*_SPLITS, *filling)}))
+        counts = {max(min(splits, most), fewest) for splits in (*_SPLITS, *filling)}
+        return min(estimate(count, may_meet) for count in counts for may_meet in {False, self.can_meet})
 
 
 def fastest(tilings: Sequence[Tiling], product: Product, traits: Traits) -> Method:
     if not tilings:  # none fits the device
         return Dots(1)
     dots = Dots.suited_to(product, tiles_pad_freely=tilings[0].pads_freely)
-    return dots or min(tilings, key=lambda tiling: tiling.best_split(product, traits)[0])
+    return dots or min(tilings, key=lambda tiling: tiling.best_split(product, traits).clocks)
