@@ -57,6 +57,6 @@ def convolution_length(least: int, other_cost: float = 0) -> int:
     return min(candidates(1, other_cost, sorted(_FACTOR_COSTS, reverse=True)))[1]
 
 
-def bluestein_length(points: int) -> int:
-    # The chirp is even, so its two ends can share a place.
-    return convolution_length(2 * points - 2)
+def bluestein_length(inputs: int, outputs: int) -> int:
+    # The chirp is even, so its two ends can share a place if they lie equally far out.
+    return convolution_length(inputs + outputs - 1 - (inputs == outputs))

@@ -9,7 +9,7 @@ import numpy as np
 from clmath._kernels.call import Table
 from clmath._kernels.fft import tables
 from clmath._kernels.fft.limits import Limits
-from clmath._kernels.fft.passes import Dim, Fold, Pass, Side, complex_points
+from clmath._kernels.fft.passes import Dim, Fold, Pass, Side, complex_points, inputs_and_outputs
 from clmath._problem.dft import Kind
 from clmath._problem.view import View, merged_axes
 
@@ -31,6 +31,11 @@ class Axis:
     @property
     def others(self) -> list[int]:
         return [index for index in range(len(self.target.shape)) if index != self.index]
+
+    @property
+    def chirped_points(self) -> tuple[int, int]:
+        """The inputs and outputs of `bluestein`. It mirrors a half spectrum as it loads."""
+        return inputs_and_outputs(self.length, Kind.COMPLEX if self.kind is Kind.TO_REAL else self.kind)
 
     def single(self) -> Pass:
         """The axis as one pass, whether or not that fits."""
@@ -72,7 +77,7 @@ class Axis:
             mirror = self.length if self.kind is hermitian_kind else 0
             return replace(side, limit=side.limit or self.length, mirror=mirror, chirp=self.length)
 
-        gains = Table(tables.chirp_filter, (self.length, split, self.dtype))
+        gains = Table(tables.chirp_filter, (*self.chirped_points, split, self.dtype))
         source, target = chirped(False, Kind.TO_REAL), chirped(True, Kind.FROM_REAL)
         return replace(self, target=work).convolution(split, source, target, gains)
 
@@ -108,6 +113,14 @@ class Axis:
         conjugate = self.is_inverse and view.dtype.kind == "c"
         return replace(Side.along(view, self.index, positions), conjugate=conjugate)
 
+    def _core(self, length: int, kind: Kind) -> tuple[int, Table | None]:
+        """The FFT that a pass runs, and its filter if that is Bluestein's convolution."""
+        points, core = complex_points(length, kind), self.limits.core(length, kind)
+        if core == points:
+            return core, None
+        counts = inputs_and_outputs(points, kind if points == length else Kind.COMPLEX)
+        return core, Table(tables.chirp_filter, (*counts, (core,), self.dtype))
+
     def _decimate(
         self, split: Sequence[int], is_real: bool, signal: Side, work: View, spectrum: Side
     ) -> list[Pass]:
@@ -130,8 +143,7 @@ class Axis:
                 dims = [Dim(count, source_position=now, target_position=now) for count, now, _ in done]
                 dims.append(Dim(rest, source_position=1, target_position=1, turn=1))
             dims += _dims(source.view, target.view, self.others)
-            points = complex_points(length, kind)
-            core = self.limits.core(points)
+            core, gains = self._core(length, kind if kind is Kind.COMPLEX else self.kind)
             passes.append(
                 Pass(
                     self.dtype,
@@ -142,7 +154,7 @@ class Axis:
                     replace(source, step=rest),
                     target,
                     tuple(dims),
-                    Table(tables.chirp_filter, (points, (core,), self.dtype)) if core != points else None,
+                    gains,
                 )
             )
             done.append((length if kind is Kind.COMPLEX else length // 2 + 1, rest, weight))

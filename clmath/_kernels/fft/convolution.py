@@ -14,7 +14,10 @@ from clmath._problem.view import Slot, View
 
 
 class ConvolutionPlanner:
-    """A spectrum stays in the order that its passes leave it in, which depends on the lengths alone."""
+    """A spectrum stays in the order that its passes leave it in, which the lengths and the limits decide.
+
+    A filter's two plans may differ in batch and layout, so that order must not depend on those.
+    """
 
     def __init__(self, problem: ConvolutionProblem, limits: Limits, scratch: Scratch) -> None:
         self._problem = problem

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from clmath._kernels.fft.passes import complex_points
+from clmath._kernels.fft.passes import complex_points, inputs_and_outputs
 from clmath._problem.dft import Kind
 from clmath._problem.lengths import bluestein_length, divisors, largest_prime
 
@@ -21,9 +21,12 @@ class Limits:
     cached_bytes: int  # data that stays in a cache from one launch to the next
     scratch_bytes: int
 
-    def core(self, points: int) -> int:
-        """The length of the FFT that transforms this many points."""
-        return points if largest_prime(points) <= self.largest_prime else bluestein_length(points)
+    def core(self, length: int, kind: Kind = Kind.COMPLEX) -> int:
+        """The length of the FFT that transforms such a line."""
+        points = complex_points(length, kind)
+        if largest_prime(points) <= self.largest_prime:
+            return points
+        return bluestein_length(*inputs_and_outputs(points, kind if points == length else Kind.COMPLEX))
 
     def fits(self, core: int, is_filtered: bool, has_columns: bool) -> bool:
         longest = self.column_points if has_columns else self.row_points
@@ -34,14 +37,11 @@ class Limits:
 
         def fitting(kind: Kind) -> dict[int, int]:
             """The factors that fit, with their cores."""
-            points = {
-                n: complex_points(n, kind) for n in divisors(length)[:-1] if n <= 2 * self.column_points
-            }
-            cores = {n: self.core(count) for n, count in points.items()}
+            cores = {n: self.core(n, kind) for n in divisors(length)[:-1] if n <= 2 * self.column_points}
             return {
                 n: core
                 for n, core in cores.items()
-                if self.fits(core, is_filtered or core != points[n], True)
+                if self.fits(core, is_filtered or core != complex_points(n, kind), True)
             }
 
         later = fitting(Kind.COMPLEX)

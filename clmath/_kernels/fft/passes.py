@@ -83,6 +83,12 @@ def complex_points(length: int, kind: Kind) -> int:
     return length // 2 if kind is not Kind.COMPLEX and length % 2 == 0 else length
 
 
+def inputs_and_outputs(points: int, kind: Kind) -> tuple[int, int]:
+    """How many points count on each side, when a line is transformed as complex whatever its kind."""
+    half = points // 2 + 1
+    return half if kind is Kind.TO_REAL else points, half if kind is Kind.FROM_REAL else points
+
+
 @dataclass(frozen=True)
 class Pass:
     """An inverse transform is a forward one with both sides conjugated, so no pass has a direction."""

@@ -148,7 +148,7 @@ class Planner:
             work_length = (split[0] if axis.kind is Kind.COMPLEX else split[0] // 2 + 1) * prod(split[1:])
         else:
             build = Axis.bluestein
-            work_length = bluestein_length(axis.length)
+            work_length = bluestein_length(*axis.chirped_points)
             split = limits.split(work_length, Kind.COMPLEX, is_filtered=True)
         is_in_place = (axis.source.slot, axis.source.shift) == (axis.target.slot, axis.target.shift)
         is_complex = axis.kind is Kind.COMPLEX and axis.target.dtype.kind == "c"

@@ -10,6 +10,7 @@ from clmath._kernels.call import Argument, Table
 from clmath._kernels.fft import tables
 from clmath._kernels.fft.butterflies import butterflies
 from clmath._kernels.fft.passes import Dim, Fold, Pass, Side
+from clmath._problem.dft import Kind
 from clmath._problem.operand import real_type
 from clmath._problem.view import View
 
@@ -87,5 +88,6 @@ def arguments(one: Pass, radices: tuple[tuple[int, ...], ...]) -> list[Argument]
             side.fold and side.fold.weights,
         ]
 
-    sides = [*operand(one.source, 1), *operand(one.target, one.scale)]
+    is_doubled = one.is_packed and one.kind is Kind.FROM_REAL  # by `mirror`
+    sides = [*operand(one.source, 1), *operand(one.target, one.scale / 2 if is_doubled else one.scale)]
     return [*sides, twiddles, *optional]

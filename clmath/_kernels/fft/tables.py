@@ -47,11 +47,11 @@ def chirp(length: int, dtype: np.dtype) -> np.ndarray:
     return roots(np.arange(length, dtype=np.int64) ** 2, 2 * length).astype(dtype)
 
 
-def chirp_filter(length: int, split: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+def chirp_filter(inputs: int, outputs: int, split: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
     """The spectrum that Bluestein's algorithm multiplies by, in the order that passes of `split` leave it."""
     kernel = np.zeros(prod(split), np.complex128)
-    kernel[:length] = chirp(length, kernel.dtype).conj()
-    kernel[:-length:-1] = kernel[1:length]
+    values = chirp(max(inputs, outputs), kernel.dtype).conj()
+    kernel[:outputs], kernel[:-inputs:-1] = values[:outputs], values[1:inputs]
     spectrum = np.fft.fft(kernel, norm="forward")
     return spectrum.reshape(split[::-1]).T.astype(dtype, order="C").ravel()
 

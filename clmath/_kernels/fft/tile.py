@@ -6,16 +6,13 @@ butterflies along one digit, in place, so it needs one barrier and only one butt
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from functools import lru_cache
+from itertools import permutations
 from math import prod
 from typing import NamedTuple
 
-import numpy as np
-
-from clmath._kernels.fft import tables
-
-_BANK_BYTES = 128  # that local memory serves at once
-_SAMPLED_ITEMS = 128
+from clmath._kernels.fft import banks, tables
 
 
 class Digit(NamedTuple):
@@ -36,12 +33,33 @@ class AxisGaps(NamedTuple):
 @dataclass(frozen=True)
 class Stage:
     leg: Digit
-    others: tuple[Digit, ...]  # what work-items count through, fastest first
+    others: tuple[Digit, ...]  # fastest first
     twiddles: int | None  # where its table starts; None for an axis's last radix, which has none
     loads: bool = False  # from global memory
     stores: bool = False
     filters: bool = False  # the middle of a convolution: butterfly, filter, butterfly
     retraces: bool = False  # after that middle, stages run backwards, with twiddles before the butterfly
+    # Next to a real line's spectrum, butterflies go in opposite pairs. How many lie along each axis.
+    mirrored: tuple[int, ...] = ()
+
+    @property
+    def walk(self) -> tuple[Digit, ...]:
+        """What work-items count through, fastest first."""
+        if not self.mirrored:
+            return self.others
+        (line,) = (digit for digit in self.others if digit.axis is None)
+        halved = self.mirrored[0] // 2 + 1, *self.mirrored[1:]
+        indices = tuple(Digit(f"k{axis}", count, axis, 1, 1) for axis, count in enumerate(halved))
+        return (line, *indices) if self.others[0] is line else (*indices, line)
+
+
+class Move(Enum):
+    """How points get between global memory and the tile, on one side."""
+
+    IN_A_LOOP = auto()
+    BY_A_STAGE = auto()
+    BY_A_MIRRORED_STAGE = auto()
+    IN_A_MIRRORED_LOOP = auto()  # which is such a stage of radix 1
 
 
 class Tile(NamedTuple):
@@ -52,17 +70,23 @@ class Tile(NamedTuple):
     size: int
 
 
+def first_axis(radices: Sequence[Sequence[int]]) -> int:
+    """The last stage is along the last axis, so it stores whole rows. If it can, the first loads such."""
+    return len(radices) - 1 if len(radices[-1]) > 1 else 0
+
+
 @lru_cache(maxsize=256)
 def make_tile(
     radices: tuple[tuple[int, ...], ...],
     lines: int,
     gaps: tuple[AxisGaps, AxisGaps],
-    direct: tuple[bool, bool],
+    moves: tuple[Move, Move],
+    points: int,
     filtered: bool,
     itemsize: int,
     capacity: int,
 ) -> Tile:
-    """`direct` says whether the first stage loads, and the last one stores; else loops of their own do."""
+    """`points` is the length of the first axis before Bluestein's padding."""
     line = Digit("line", lines, None, 1, 1)
     legs = [
         Digit(f"digit{axis}_{i}", radix, axis, prod(sizes[i + 1 :]), prod(sizes[:i]))
@@ -77,12 +101,21 @@ def make_tile(
 
         return tuple(sorted([*legs, line], key=distance))
 
+    def moving(stage: Stage, side: int) -> Stage:
+        stage = replace(stage, others=_without(by_distance(side), stage.leg))
+        if moves[side] is not Move.BY_A_STAGE:
+            counts = [points, *map(prod, radices[1:])]
+            counts[stage.leg.axis or 0] //= stage.leg.size
+            stage = replace(stage, mirrored=tuple(counts))
+        return replace(stage, stores=True) if side else replace(stage, loads=True)
+
     digits = by_distance(0)
     table_sizes = [tables.stage_size(sizes, i) for sizes in radices for i in range(len(sizes))]
     stages = [
         Stage(leg, _without(digits, leg), sum(table_sizes[:i]) if leg.input_weight > 1 else None)
         for i, leg in enumerate(legs)
     ]
+    stages.insert(0, stages.pop(sum(map(len, radices[: first_axis(radices)]))))
     if filtered:
         *inward, middle = stages
         in_filter_order = sorted(
@@ -90,45 +123,29 @@ def make_tile(
         )
         middle = replace(middle, others=tuple(in_filter_order), filters=True)
         stages = [*inward, middle, *(replace(stage, retraces=True) for stage in reversed(inward))]
-    stages[0] = replace(stages[0], loads=direct[0])
-    if direct[1]:
-        stages[-1] = replace(stages[-1], stores=True, others=_without(by_distance(1), stages[-1].leg))
+    for side, end in enumerate((0, -1)):
+        if moves[side] is Move.IN_A_MIRRORED_LOOP:
+            stages.insert(len(stages) * side, Stage(Digit("none", 1, 0, 1, 1), (), None))
+        if moves[side] is not Move.IN_A_LOOP:
+            stages[end] = moving(stages[end], side)
 
-    walks = [stage.others for stage in stages] + [by_distance(side) for side in (0, 1) if not direct[side]]
-    strides, size = _padded_strides(digits, walks, _BANK_BYTES // itemsize, capacity)
-    return Tile(digits, by_distance(1), tuple(stages), tuple(strides.items()), size)
+    # Work-items that touch global memory must follow its order. Others may count in any.
+    walks = [
+        [stage.others] if stage.loads or stage.stores or stage.filters else _orders(stage.others)
+        for stage in stages
+    ]
+    walks += [[by_distance(side)] for side in (0, 1) if moves[side] is Move.IN_A_LOOP]
+    strides, chosen = banks.layout(digits, walks, itemsize, capacity)
+    stages = [replace(stage, others=walk) for stage, walk in zip(stages, chosen, strict=False)]
+    named = tuple((digit.name, stride) for digit, stride in zip(digits, strides, strict=False))
+    return Tile(digits, by_distance(1), tuple(stages), named, strides[-1])
 
 
 def _without(digits: Sequence[Digit], leg: Digit) -> tuple[Digit, ...]:
     return tuple(digit for digit in digits if digit is not leg)
 
 
-def _padded_strides(
-    digits: Sequence[Digit], walks: Sequence[Sequence[Digit]], banks: int, capacity: int
-) -> tuple[dict[str, int], int]:
-    """Strides with the padding that least often sends neighbouring work-items to the same bank."""
-    indices = np.zeros((len(walks), _SAMPLED_ITEMS, len(digits)), np.int64)
-    for walk, columns in zip(walks, indices, strict=True):
-        rest = np.arange(_SAMPLED_ITEMS)
-        for digit in walk:
-            rest, columns[:, digits.index(digit)] = np.divmod(rest, digit.size)
-
-    def layout(pads: Sequence[int]) -> list[int]:
-        """Each digit's stride, and then the size."""
-        strides = [1]
-        for digit, pad in zip(digits, [*pads, 0], strict=True):
-            strides.append(strides[-1] * digit.size + pad)
-        return strides
-
-    def cost(pads: Sequence[int]) -> tuple[float, int]:
-        *strides, size = layout(pads)
-        hits = (indices @ strides % banks).reshape(-1, banks, 1) == np.arange(banks)
-        return (np.inf if size > capacity else hits.sum(1).max(1).sum()), size
-
-    pads = [0] * (len(digits) - 1)
-    for i in [*reversed(range(len(pads))), *range(len(pads))]:
-        # Padding may add an eighth to a stride: local memory limits how many groups run at once.
-        most = min(banks - 1, max(layout(pads)[i + 1] // 8, 1))
-        pads = min(([*pads[:i], pad, *pads[i + 1 :]] for pad in range(most + 1)), key=cost)
-    *strides, size = layout(pads)
-    return {digit.name: stride for digit, stride in zip(digits, strides, strict=True)}, size
+def _orders(digits: tuple[Digit, ...]) -> list[tuple[Digit, ...]]:
+    """`digits`, and then with any two of them in front."""
+    fronts = permutations(digits, min(len(digits), 2))
+    return [(*front, *(digit for digit in digits if digit not in front)) for front in fronts]

@@ -10,22 +10,22 @@ from typing import NamedTuple
 import numpy as np
 
 from clmath._kernels.call import Argument, Counters, KernelCall, Source, Traits, ceil_div, round_up
-from clmath._kernels.fft import fusion, steps
+from clmath._kernels.fft import access, fusion, steps
+from clmath._kernels.fft.access import BURST_BYTES, SECTOR_BYTES
 from clmath._kernels.fft.limits import Limits
-from clmath._kernels.fft.passes import Dim, Pass, Side
-from clmath._kernels.fft.tile import AxisGaps, Tile, make_tile
+from clmath._kernels.fft.passes import Dim, Pass
+from clmath._kernels.fft.tile import Tile
 from clmath._problem.dft import Kind
-from clmath._problem.lengths import radices
 from clmath._problem.operand import real_type
 from clmath._problem.view import View
 
-_SECTOR_BYTES = 32  # the least that a memory access moves
-_BURST_BYTES = 128  # and the most
 _RESERVED_LOCAL_BYTES = 256  # some drivers keep a little for themselves
-_SMALL_TILE_BYTES = 16 << 10  # short lines are gathered into tiles of this size
+# Short lines are gathered into tiles of up to these sizes.
+_ROW_TILE_BYTES = (8 << 10) - 1
+_OTHER_TILE_BYTES = 16 << 10
 _REGISTER_BYTES = 256 << 10  # of a compute unit
 _ITEM_STEP = 32
-_LARGEST_COMPOSITE = 16  # a larger radix saves a stage, but its registers cost as much
+_MOST_MIRRORED_ITEMS = 320
 _LARGEST_PRIME = 31  # a larger butterfly takes seconds to compile
 
 
@@ -41,8 +41,8 @@ class _Compiled(NamedTuple):
     filter_stride: int | None
     source: steps.SideFields
     target: steps.SideFields
-    source_has_pairs: bool
-    target_has_pairs: bool
+    source_width: int  # reals in one access
+    target_width: int
     dims: tuple[Dim, ...]
     more_axes: tuple[Dim, ...]
     opposite_rows: tuple[int, int] | None
@@ -55,10 +55,10 @@ def limits(traits: Traits, dtype: np.dtype) -> Limits:
     return Limits(
         largest_prime=_LARGEST_PRIME,
         row_points=points,
-        column_points=points * dtype.itemsize // _SECTOR_BYTES,
+        column_points=points * dtype.itemsize // SECTOR_BYTES,
         filtered_points=points,
         block_points=points,
-        sector_points=_SECTOR_BYTES // dtype.itemsize,
+        sector_points=SECTOR_BYTES // dtype.itemsize,
         least_lines=1,
         cached_bytes=traits.scratch_limit,
         scratch_bytes=traits.scratch_limit,
@@ -97,7 +97,9 @@ def _call(run: Sequence[Pass], lines: Sequence[int], schedule: fusion.Schedule, 
         rounds=schedule.rounds,
         is_nvidia=traits.nvidia_capability is not None,
     )
-    arguments: list[Argument] = [argument for one in run for argument in steps.arguments(one, _stages(one))]
+    arguments: list[Argument] = [
+        argument for one in run for argument in steps.arguments(one, access.radices_of(one))
+    ]
     arguments.append(
         np.array([*np.ravel(schedule.shares), schedule.parts, schedule.lag, schedule.tickets], np.int64)
     )
@@ -106,13 +108,6 @@ def _call(run: Sequence[Pass], lines: Sequence[int], schedule: fusion.Schedule, 
 
 
 def _compile(one: Pass, lines: int, traits: Traits) -> _Compiled:
-    stages, is_filtered = _stages(one), one.filter is not None
-    gaps = _gaps(one, one.source), _gaps(one, one.target)
-    untangles = one.is_packed and one.kind is Kind.FROM_REAL
-    direct = (
-        _is_coalesced(one, gaps[0], axis=0, digit=0),
-        _is_coalesced(one, gaps[1], axis=-1, digit=0 if is_filtered else -1) and not untangles,
-    )
     dims = steps.in_reals(one, one.ordered_dims())
     return _Compiled(
         source_type=real_type(one.source.view.dtype),
@@ -121,19 +116,17 @@ def _compile(one: Pass, lines: int, traits: Traits) -> _Compiled:
         core=one.core,
         from_real=one.kind is Kind.FROM_REAL,
         to_real=one.kind is Kind.TO_REAL,
-        filter_stride=one.filter_stride if is_filtered else None,
+        filter_stride=None if one.filter is None else one.filter_stride,
         source=steps.side_fields(one.source),
         target=steps.side_fields(one.target),
-        source_has_pairs=_has_aligned_pairs(one, one.source),
-        target_has_pairs=_has_aligned_pairs(one, one.target),
+        source_width=access.width(one, one.source),
+        target_width=access.width(one, one.target),
         # The slowest dimension's length is left out, so that another batch size needs no compile.
         dims=(*dims[:-1], *(dim._replace(length=0) for dim in dims[-1:])),
         more_axes=steps.in_reals(one, one.more_axes),
         opposite_rows=one.opposite_rows,
         lines=lines,
-        tile=make_tile(
-            stages, lines, gaps, direct, is_filtered, one.dtype.itemsize, _capacity(traits, one.dtype)
-        ),
+        tile=access.tile(one, lines, _capacity(traits, one.dtype)),
     )
 
 
@@ -145,70 +138,43 @@ def _power_of_two(most: int) -> int:
     return 1 << most.bit_length() - 1
 
 
-def _stages(one: Pass) -> tuple[tuple[int, ...], ...]:
-    """The radices of each axis."""
-    return tuple(radices(n, _LARGEST_COMPOSITE) for n in (one.core, *(axis.length for axis in one.more_axes)))
-
-
 def _lines_per_tile(one: Pass, traits: Traits) -> int:
     itemsize = one.dtype.itemsize
     most = _capacity(traits, one.dtype) // one.tile_points
-    least, wanted, groups = 1, _SMALL_TILE_BYTES // (one.tile_points * itemsize), 2 * traits.compute_units
+    tile_bytes = _OTHER_TILE_BYTES if one.has_columns or one.more_axes else _ROW_TILE_BYTES
+    least, wanted, groups = 1, tile_bytes // (one.tile_points * itemsize), 2 * traits.compute_units
     if one.has_columns:
         # Reals make narrower columns than the complex points that they become.
         width = min(max(side.view.dtype.itemsize, itemsize // 2) for side in (one.source, one.target))
-        least, groups = _SECTOR_BYTES // width, ceil_div(3 * traits.compute_units, 4)
-        burst = _BURST_BYTES // width
+        least, groups = SECTOR_BYTES // width, ceil_div(3 * traits.compute_units, 4)
+        burst = BURST_BYTES // width
         # A convolution has so much arithmetic that a second tile to overlap with is worth half a burst.
         wanted = max(wanted, burst // 2 if one.filter and most < 2 * burst else burst)
     return _power_of_two(min(max(min(wanted, one.line_count // groups), least), most, one.line_count))
 
 
-def _gaps(one: Pass, side: Side) -> AxisGaps:
-    axes = [side.point_gap, *(one.line_gap(side, axis) for axis in one.more_axes)]
-    # Ranks, so that tiles that differ only in the strides' sizes are equal.
-    return AxisGaps(-1 if one.is_by_columns(side) else np.inf, tuple(sorted(axes).index(gap) for gap in axes))
-
-
-def _is_coalesced(one: Pass, gaps: AxisGaps, axis: int, digit: int) -> bool:
-    """Whether, for one leg of a butterfly along this digit, neighbouring work-items fill a sector."""
-    sizes = _stages(one)[axis]
-    is_innermost = gaps.lines > 0 and gaps.axes[axis] == 0
-    return not is_innermost or prod(sizes) // sizes[digit] * one.dtype.itemsize >= _SECTOR_BYTES
-
-
-def _has_aligned_pairs(one: Pass, side: Side) -> bool:
-    """Whether a packed real line can be moved as complex numbers."""
-    is_plain = (
-        not side.fold
-        and one.is_packed
-        and side.view.dtype == real_type(one.dtype)
-        and side.stride == side.step == 1
-    )
-    is_real_side = (side is one.source) == (one.kind is Kind.FROM_REAL)
-    is_even = all(
-        count % 2 == 0
-        for count in (side.limit, *(one.line_gap(side, dim) for dim in one.dims + one.more_axes))
-    )
-    return is_plain and is_real_side and is_even and side.view.alignment % one.dtype.itemsize == 0
-
-
 def _group_size(tiles: Sequence[Tile], dtype: np.dtype, traits: Traits) -> int:
     """About one butterfly of the largest radix to a work-item, with the fewest work-items left idle."""
-    stages = [
-        (stage.leg.size, prod(digit.size for digit in stage.others))
-        for tile in tiles
-        for stage in tile.stages
-    ]
-    legs, counts = zip(*stages, strict=True)
+    stages = [stage for tile in tiles for stage in tile.stages if stage.leg.size > 1 or not stage.mirrored]
+    legs = [stage.leg.size * (2 if stage.mirrored else 1) for stage in stages]
+    counts = [prod(digit.size for digit in stage.walk) for stage in stages]
     # Where local memory holds two tiles, so must the registers: one then computes while the other loads.
     resident = min(_capacity(traits, dtype) // max(tile.size for tile in tiles), 2)
-    item_bytes = 2 * max(*legs, _LARGEST_COMPOSITE) * dtype.itemsize
+    item_bytes = 2 * max(*legs, access.LARGEST_COMPOSITE) * dtype.itemsize
     most = min(traits.max_group_size, _REGISTER_BYTES // (resident * item_bytes))
+
+    # A row's mirrored stage waits for its tables in each round. It gets one, unless the other stages would
+    # then leave too many work-items idle.
+    for stage, count in zip(stages, counts, strict=True):
+        if len(tiles) == len(stage.mirrored) == 1 and stage.walk[0].axis == 0:
+            rounds = 1 if count <= min(_MOST_MIRRORED_ITEMS, min(counts) * 5 // 2) else 2
+            size = round_up(ceil_div(count, rounds), _ITEM_STEP)
+            if size <= most:
+                return size
+
+    def slots(size: int) -> int:
+        return sum(round_up(count, size) * leg for leg, count in zip(legs, counts, strict=True))
+
     least = round_up(min(*counts, most * 5 // 8), _ITEM_STEP)
     sizes = range(least, min(most, round_up(max(counts), _ITEM_STEP)) + 1, _ITEM_STEP)
-    return min(
-        sizes,
-        key=lambda size: (sum(round_up(count, size) * leg for leg, count in stages), -size),
-        default=most,
-    )
+    return min(sizes, key=lambda size: (slots(size), -size), default=most)

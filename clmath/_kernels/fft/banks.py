@@ -1,0 +1,74 @@
+"""Pads an array in local memory, so that neighbouring work-items seldom ask the same bank."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+_BANK_BYTES = 128  # that local memory serves at once
+_SAMPLED_ITEMS = 64
+
+
+class _Sized(Protocol):
+    @property
+    def size(self) -> int: ...
+
+
+Dimension = TypeVar("Dimension", bound=_Sized)
+# The dimensions that work-items count through, fastest first.
+Walk = tuple[Dimension, ...]
+
+
+def layout(
+    dimensions: Walk[Dimension], walks: Sequence[Sequence[Walk[Dimension]]], itemsize: int, capacity: int
+) -> tuple[list[int], list[Walk[Dimension]]]:
+    """Each dimension's stride and then the array's size; and the best of each set of `walks`."""
+    banks = _BANK_BYTES // itemsize
+    indices = _first_indices(dimensions, [walk for choices in walks for walk in choices])
+    starts = list(accumulate(map(len, walks), initial=0))
+
+    def strides_of(pads: np.ndarray) -> np.ndarray:
+        strides = np.ones((len(pads), len(dimensions) + 1), np.int64)
+        for i, dimension in enumerate(dimensions):
+            strides[:, i + 1] = strides[:, i] * dimension.size + pads[:, i]
+        return strides
+
+    def turns(strides: np.ndarray) -> np.ndarray:
+        """How long the sampled accesses take, for each layout and walk."""
+        asked = ((strides[:, :-1] % banks).astype(np.float32) @ indices).astype(np.int64) & banks - 1
+        requests = asked.reshape(-1, banks).T
+        hits = np.bincount(
+            (requests * requests.shape[1] + np.arange(requests.shape[1])).ravel(), None, asked.size
+        )
+        return hits.reshape(banks, len(strides), starts[-1], -1).max(0).sum(-1)
+
+    pads = np.zeros(len(dimensions), np.int64)
+    for i in [*reversed(range(len(pads) - 1)), *range(len(pads) - 1)]:
+        # Padding may add an eighth to a stride: local memory limits how many groups run at once.
+        options = np.tile(pads, (min(banks, max(strides_of(pads[None])[0, i + 1] // 8, 1) + 1), 1))
+        options[:, i] = range(len(options))
+        strides = strides_of(options)
+        costs = np.minimum.reduceat(turns(strides), starts[:-1], axis=1).sum(1)
+        best = np.lexsort((costs, strides[:, -1] > capacity))[0]
+        pads = options[best]
+        if costs[best] == len(walks) * _SAMPLED_ITEMS // banks:
+            break
+
+    strides = strides_of(pads[None])
+    each = np.split(turns(strides)[0], starts[1:-1])
+    return strides[0].tolist(), [
+        choices[int(cost.argmin())] for choices, cost in zip(walks, each, strict=True)
+    ]
+
+
+def _first_indices(dimensions: Walk[Dimension], walks: Sequence[Walk[Dimension]]) -> np.ndarray:
+    """[dimension][walk and work-item]"""
+    weights = np.full((len(dimensions), len(walks), 1), _SAMPLED_ITEMS)
+    for w, walk in enumerate(walks):
+        weight = 1
+        for dimension in walk:
+            weights[dimensions.index(dimension), w] = weight
+            weight *= dimension.size
+    sizes = np.array([dimension.size for dimension in dimensions]).reshape(-1, 1, 1)
+    return (np.arange(_SAMPLED_ITEMS) // weights % sizes).reshape(len(dimensions), -1).astype(np.float32)
