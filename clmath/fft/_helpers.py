@@ -12,6 +12,7 @@ from pyopencl.array import Array
 from clmath._dft import dft
 from clmath._host import queue_for
 from clmath._problem.dft import integers
+from clmath._problem.operand import event_list
 
 
 def fftshift(
@@ -59,7 +60,7 @@ def _shift(x: Any, axes: Any, direction: int, out: Any, queue: Any, wait_for: An
 
 
 def _roll(x: Array, steps: list[int], queue: cl.CommandQueue, wait_for: Any) -> Array:
-    wait_for = None if wait_for is None else list(wait_for)
+    wait_for = None if wait_for is None else event_list(wait_for)
     result = Array(queue, x.shape, x.dtype, allocator=x.allocator)
     moves = []
     for step, length in zip(steps, x.shape, strict=True):

@@ -104,7 +104,7 @@ def test_shifts(queue, name, shape, axes):
     np.testing.assert_array_equal(download(function(twins(x), axes)), expected, strict=True)
     twins.assert_untouched()
     in_place = twins(x)
-    assert function(in_place, axes, out=in_place) is in_place
+    assert function(in_place, axes, out=in_place, wait_for=cl.enqueue_marker(queue)) is in_place
     np.testing.assert_array_equal(download(in_place), expected)
 
 
