@@ -31,6 +31,7 @@ class Job:
         self.binding: list[Any] | None = None
         self.scratch_serial = 0
         self.replay: Sequence[Replay] = ()
+        self.replayed: list[cl.Event] = []  # the event of the last such repeat
         device.check_fits(f"the result of the {problem}", problem.out.size * problem.out.dtype.itemsize)
         self.template = Array(device.context, shape, problem.out.dtype, data=_NO_DATA)
         self._context = device.context.int_ptr

@@ -56,7 +56,10 @@ class QueueState:
                 out = empty_like(job.template, queue, inputs[0].allocator)
             pending = out.events
             awaited = pending.copy()
-            events = awaited.copy() if wait_for is None else awaited + event_list(wait_for)
+            # The queue's order covers the job's own last run, and a driver takes time over each event.
+            events = [] if awaited == job.replayed else awaited.copy()
+            if wait_for is not None:
+                events += event_list(wait_for)
             binding = [factors, out.offset, getattr(out.base_data, "_clmath_memory", None)]
             for array in inputs:
                 events += array.events
@@ -71,6 +74,8 @@ class QueueState:
                         events = []
             if event is None:
                 event = self._bind_and_run(job, (out, *inputs), factors, events, binding)
+            else:
+                job.replayed = [event]
         except cl.Error as error:
             with self._lock:
                 self._resize_scratch(0)

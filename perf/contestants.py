@@ -54,8 +54,13 @@ def _clmath_fft(backend: str | None, case: Dft, *arrays: Any) -> Call:
 
 
 def _bare_enqueue(case: Case, *arrays: Any) -> Call:
+    """An empty kernel with the operands already set, since a driver takes time for each buffer."""
     queue = arrays[0].queue
-    kernel = cl.Kernel(cl.Program(queue.context, "kernel void nothing() {}").build(), "nothing")
+    parameters = ", ".join(f"global char *operand{i}" for i in range(len(arrays)))
+    kernel = cl.Kernel(
+        cl.Program(queue.context, f"kernel void nothing({parameters}) {{}}").build(), "nothing"
+    )
+    kernel.set_args(*(array.base_data for array in arrays))
     return partial(cl.enqueue_nd_range_kernel, queue, kernel, (1,), (1,))
 
 

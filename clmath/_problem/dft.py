@@ -69,6 +69,12 @@ class DftProblem:
 
 def integers(name: str, value: Any) -> tuple[int, ...]:
     """An integer, or a sequence of them, as a tuple."""
+    if type(value) is tuple:  # A repeated call passes here, and this loop is its quickest way.
+        for entry in value:
+            if type(entry) is not int:
+                break
+        else:
+            return value
     try:
         return tuple(map(operator.index, value)) if np.iterable(value) else (operator.index(value),)
     except TypeError:
