@@ -1,4 +1,4 @@
-"""Who is timed: clmath on each backend, the peers, and two yardsticks for the cost around a kernel."""
+"""Who is timed: clmath on each backend, the peers, and yardsticks for the cost around a kernel."""
 
 import importlib
 from collections.abc import Callable
@@ -11,6 +11,7 @@ import pyopencl.array
 
 import clmath
 from clmath import fft
+from clmath._lifetime import state_of
 from perf import convolution_peers, memories, peers
 from perf.cases import Case, Convolution, Dct, Dft, Gemm
 from perf.peers import Call
@@ -62,6 +63,16 @@ def _bare_enqueue(case: Case, *arrays: Any) -> Call:
     )
     kernel.set_args(*(array.base_data for array in arrays))
     return partial(cl.enqueue_nd_range_kernel, queue, kernel, (1,), (1,))
+
+
+def _own_launches(case: Case, *arrays: Any) -> Call:
+    """What a repeated call asks of the driver, without the Python before and after."""
+    call = _clmath(None, case, *arrays)
+    for _ in range(3):  # until it is a repeat
+        call()
+    jobs = state_of(arrays[0].queue).jobs.values()
+    ((launch,),) = (job.replay for job in jobs if job.replayed == arrays[-1].events)
+    return partial(launch, [event for array in arrays[:-1] for event in array.events])
 
 
 def _plain_transfers(case: Case, *arrays: Any) -> Call:
@@ -129,6 +140,7 @@ PEERS = {
         _module("scipy", "scipy.fft"),
     ),
     "enqueue": Contestant(lambda case: case.overhead, _bare_enqueue),
+    "launch": Contestant(lambda case: case.overhead, _own_launches, is_library=False),
     "to_device": Contestant(lambda case: case.host, _plain_transfers, is_library=False),
 }
 BACKENDS = [f"clmath:{name}" for name in ("builtin", "builtin-portable", "clblas", "clblast", "clfft")]

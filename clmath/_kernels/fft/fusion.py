@@ -60,7 +60,9 @@ def joined(passes: Sequence[Pass], cache_bytes: int) -> list[list[Pass]]:
     def gains(run: list[Pass]) -> bool:
         lengths = [n for one in run for n in (one.core, *(axis.length for axis in one.more_axes))]
         # A large butterfly's registers would slow the other passes by more than the cache speeds them.
-        slabs = _slabs(run) if max(map(largest_prime, lengths)) <= _SMALL_PRIME else 1
+        is_light = max(map(largest_prime, lengths)) <= _SMALL_PRIME
+        # Bluestein's passes wait for arithmetic, not for memory.
+        slabs = _slabs(run) if is_light and not all(one.is_bluestein for one in run) else 1
         return len(run) <= _MOST_PASSES and _nbytes(run) <= cache_bytes * slabs
 
     runs: list[list[Pass]] = []

@@ -15,6 +15,7 @@ class Limits:
     row_points: int  # of a line whose points are neighbours
     column_points: int  # of any other line: several are taken together, so as to use whole memory bursts
     filtered_points: int  # of a line that is convolved
+    bulky_points: int  # a longer column of Bluestein's is split if it can be, even though it fits
     block_points: int  # of several axes taken together; 0 if a pass does only one
     sector_points: int  # columns are written much faster if rows are a multiple of this apart
     least_lines: int  # with fewer, a long line is split in order to have more

@@ -140,10 +140,13 @@ class Planner:
     def _passes(self, axis: Axis, block: list[int], scale: float, held: View | None = None) -> list[Pass]:
         limits, single = self._limits, axis.block(block)
         is_starved = single.line_count < limits.least_lines and axis.length > _WORTH_SPLITTING
-        if block or (limits.fits(single.core, single.is_bluestein, single.has_columns) and not is_starved):
+        fits = limits.fits(single.core, single.is_bluestein, single.has_columns) and not is_starved
+        is_bulky = single.is_bluestein and single.has_columns and single.core > limits.bulky_points
+        split = () if block or (fits and not is_bulky) else limits.split(axis.length, axis.kind)
+        if block or (fits and not split):
             return [replace(single, scale=scale)]
 
-        if split := limits.split(axis.length, axis.kind):
+        if split:
             build = Axis.chain
             work_length = (split[0] if axis.kind is Kind.COMPLEX else split[0] // 2 + 1) * prod(split[1:])
         else:

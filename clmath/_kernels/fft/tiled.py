@@ -23,6 +23,8 @@ _RESERVED_LOCAL_BYTES = 256  # some drivers keep a little for themselves
 # Short lines are gathered into tiles of up to these sizes.
 _ROW_TILE_BYTES = (8 << 10) - 1
 _OTHER_TILE_BYTES = 16 << 10
+_BLUESTEIN_TILE_BYTES = 48 << 10  # columns go into a larger one only to fill a sector
+_BULKY_COLUMN_BYTES = 28 << 10  # even such a tile then has a compute unit to itself
 _REGISTER_BYTES = 256 << 10  # of a compute unit
 _ITEM_STEP = 32
 _MOST_MIRRORED_ITEMS = 320
@@ -57,6 +59,7 @@ def limits(traits: Traits, dtype: np.dtype) -> Limits:
         row_points=points,
         column_points=points * dtype.itemsize // SECTOR_BYTES,
         filtered_points=points,
+        bulky_points=_BULKY_COLUMN_BYTES // dtype.itemsize,
         block_points=points,
         sector_points=SECTOR_BYTES // dtype.itemsize,
         least_lines=1,
@@ -80,7 +83,8 @@ def _call(run: Sequence[Pass], lines: Sequence[int], schedule: fusion.Schedule, 
     dtype = run[0].dtype
     compiled = tuple(_compile(one, count, traits) for one, count in zip(run, lines, strict=True))
     tiles = [each.tile for each in compiled]
-    group_size = _group_size(tiles, dtype, traits)
+    is_one_wave = schedule.tickets // schedule.rounds <= traits.compute_units
+    group_size = _group_size(tiles, is_one_wave, dtype, traits)
     views = [
         view
         for one in run
@@ -150,18 +154,23 @@ def _lines_per_tile(one: Pass, traits: Traits) -> int:
         burst = BURST_BYTES // width
         # A convolution has so much arithmetic that a second tile to overlap with is worth half a burst.
         wanted = max(wanted, burst // 2 if one.filter and most < 2 * burst else burst)
+        if one.is_bluestein:
+            wanted = min(wanted, _BLUESTEIN_TILE_BYTES // (one.tile_points * itemsize))
     return _power_of_two(min(max(min(wanted, one.line_count // groups), least), most, one.line_count))
 
 
-def _group_size(tiles: Sequence[Tile], dtype: np.dtype, traits: Traits) -> int:
+def _group_size(tiles: Sequence[Tile], is_one_wave: bool, dtype: np.dtype, traits: Traits) -> int:
     """About one butterfly of the largest radix to a work-item, with the fewest work-items left idle."""
     stages = [stage for tile in tiles for stage in tile.stages if stage.leg.size > 1 or not stage.mirrored]
     legs = [stage.leg.size * (2 if stage.mirrored else 1) for stage in stages]
     counts = [prod(digit.size for digit in stage.walk) for stage in stages]
     # Where local memory holds two tiles, so must the registers: one then computes while the other loads.
-    resident = min(_capacity(traits, dtype) // max(tile.size for tile in tiles), 2)
+    resident = min(_capacity(traits, dtype) // max(tile.size for tile in tiles), 1 if is_one_wave else 2)
     item_bytes = 2 * max(*legs, access.LARGEST_COMPOSITE) * dtype.itemsize
     most = min(traits.max_group_size, _REGISTER_BYTES // (resident * item_bytes))
+
+    if is_one_wave:  # No other tile hides the waits, so all of a stage goes at once.
+        return min(most, round_up(max(counts), _ITEM_STEP))
 
     # A row's mirrored stage waits for its tables in each round. It gets one, unless the other stages would
     # then leave too many work-items idle.

@@ -38,6 +38,7 @@ def limits(traits: Traits, dtype: np.dtype) -> Limits:
         row_points=points,
         column_points=points,
         filtered_points=points // 2 - 1,
+        bulky_points=points,
         block_points=0,
         sector_points=1,
         least_lines=_lane_count(traits, dtype) // 2,
