@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
+import pyopencl.array
 import pyopencl.characterize
 import pyopencl.tools
 import pytest
@@ -94,3 +95,13 @@ def resident_bytes():
     statm = Path("/proc/self/statm")
     require(statm.exists(), "/proc, to read the memory in use")
     return int(statm.read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def over_loosely_aligned_memory(queue, values):
+    """A device array with these values, in host memory that is aligned to a real part and no more."""
+    space = np.empty(values.nbytes + 32, np.uint8)
+    first = -space.ctypes.data % 16 + values.real.itemsize
+    space = space[first : first + values.nbytes]
+    space[:] = values.ravel().view(np.uint8)
+    buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR, hostbuf=space)
+    return cl.array.Array(queue, values.shape, values.dtype, data=buffer)

@@ -16,7 +16,7 @@ from clmath._lifetime import state_of
 from clmath._problem.dft import Cosine
 
 from pretend import queue_like, run_on_oclgrind
-from support import normal, relative_error, wide
+from support import normal, over_loosely_aligned_memory, relative_error, wide
 from twins import check_dft, dft_bound
 
 TINY = {"max_group_size": 64, "local_bytes": 1280, "scratch_limit": 4096, "is_cpu": False}
@@ -169,3 +169,12 @@ def test_a_plan_that_runs_again_sees_new_values(queue):
     for factor in (2, 4, 8, 16):
         x *= 2
         np.testing.assert_array_equal(clmath.dft(x, 1, out=out).get(), factor * first)
+
+
+@pytest.mark.parametrize("backend", ["builtin", "builtin-portable"])
+@pytest.mark.parametrize(("name", "dtype"), [("fft", "c16"), ("idct", "f4")])
+def test_host_memory_that_is_aligned_only_to_a_real_part(queue, backend, name, dtype):
+    host = normal((3, 64), dtype)
+    x = over_loosely_aligned_memory(queue, host)
+    result = getattr(clmath.fft, name)(x, out=x, backend=backend).get()
+    assert relative_error(result, getattr(scipy.fft, name)(wide(host))) < dft_bound(result.dtype, [64])

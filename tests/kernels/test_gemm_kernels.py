@@ -3,7 +3,7 @@
 import numpy as np
 import pyopencl as cl
 import pytest
-from pyopencl.array import Array, to_device
+from pyopencl.array import to_device
 
 import clmath
 from clmath._backends import builtin_gemm
@@ -12,7 +12,7 @@ from clmath._kernels.gemm.tiling import Split, Tiling
 from clmath._lifetime import state_of
 
 from pretend import queue_like
-from support import normal
+from support import normal, over_loosely_aligned_memory
 from twins import assert_gemm, check_gemm
 
 TYPES = ["float16", "float32", "float64", "complex64", "complex128"]
@@ -153,14 +153,8 @@ def test_cpus_of_other_vector_widths(vector_bytes, dtype):
 
 @pytest.mark.parametrize("backend", ["builtin", "builtin-portable"])
 def test_host_memory_that_is_aligned_only_to_a_real_part(queue, backend):
-    def over_host_memory(seed):
-        reals = normal(2 * 40 * 40 + 3, np.float64, seed)
-        first = 1 if reals.ctypes.data % 16 == 0 else 2
-        values = reals[first : first + 2 * 40 * 40].view(np.complex128).reshape(40, 40)
-        buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE | cl.mem_flags.USE_HOST_PTR, hostbuf=values)
-        return values.copy(), Array(queue, values.shape, values.dtype, data=buffer)
-
-    hosts, (a, b, c) = zip(*map(over_host_memory, range(3)), strict=True)
+    hosts = [normal((40, 40), np.complex128, seed) for seed in range(3)]
+    a, b, c = (over_loosely_aligned_memory(queue, host) for host in hosts)
     assert_gemm(clmath.gemm(a, b, c, out=c, backend=backend).get(), *hosts)
 
 

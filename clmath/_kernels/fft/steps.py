@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from clmath._kernels.call import Argument, Table
+from clmath._kernels.call import Argument, Table, Traits
 from clmath._kernels.fft import tables
 from clmath._kernels.fft.butterflies import butterflies
 from clmath._kernels.fft.passes import Dim, Fold, Pass, Side
@@ -56,11 +56,12 @@ def in_reals(one: Pass, dims: Iterable[Dim]) -> tuple[Dim, ...]:
 
 
 def variables(
-    dtype: np.dtype, radices: Iterable[int], lane_count: int, index_type: str
+    dtype: np.dtype, radices: Iterable[int], lane_count: int, index_type: str, traits: Traits
 ) -> dict[str, Hashable]:
     return {
         "dtype": dtype,
         "lane_count": lane_count,
+        "on_cpu": traits.is_cpu,
         "index_type": index_type,
         "side_fields": SideFields._fields,
         "butterflies": butterflies(radices),

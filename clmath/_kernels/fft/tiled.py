@@ -95,7 +95,7 @@ def _call(run: Sequence[Pass], lines: Sequence[int], schedule: fusion.Schedule, 
     used_radices = (stage.leg.size for tile in tiles for stage in tile.stages)
     source = Source.of(
         "fft/tiled.cl.j2",
-        **steps.variables(dtype, used_radices, 1, "int" if reach < 1 << 30 else "long"),
+        **steps.variables(dtype, used_radices, 1, "int" if reach < 1 << 30 else "long", traits),
         passes=compiled,
         group_size=group_size,
         rounds=schedule.rounds,

@@ -64,7 +64,7 @@ def call(one: Pass, traits: Traits) -> KernelCall:
     ]
     source = Source.of(
         "fft/vector.cl.j2",
-        **steps.variables(one.dtype, _RADICES, lane_count, "long"),
+        **steps.variables(one.dtype, _RADICES, lane_count, "long", traits),
         source_type=real_type(one.source.view.dtype),
         radices=_RADICES,
         max_stages=_MAX_STAGES,
