@@ -172,10 +172,10 @@ def _group_size(tiles: Sequence[Tile], is_one_wave: bool, dtype: np.dtype, trait
     if is_one_wave:  # No other tile hides the waits, so all of a stage goes at once.
         return min(most, round_up(max(counts), _ITEM_STEP))
 
-    # A row's mirrored stage waits for its tables in each round. It gets one, unless the other stages would
+    # A mirrored stage along rows waits for loads in each round. It gets one, unless the other stages would
     # then leave too many work-items idle.
     for stage, count in zip(stages, counts, strict=True):
-        if len(tiles) == len(stage.mirrored) == 1 and stage.walk[0].axis == 0:
+        if len(tiles) == 1 and stage.mirrored and stage.walk[0].axis == 0:
             rounds = 1 if count <= min(_MOST_MIRRORED_ITEMS, min(counts) * 5 // 2) else 2
             size = round_up(ceil_div(count, rounds), _ITEM_STEP)
             if size <= most:
