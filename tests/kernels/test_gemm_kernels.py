@@ -121,6 +121,21 @@ def test_a_product_of_many_tiles_or_blocks_adds_to_c_in_place(queue, builtin, dt
     check_gemm(queue, builtin, normal((m, k), dtype, 1), normal((k, n), dtype, 2), c, out=c, beta=-1)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "m", "n", "k"), [("float64", 301, 333, 2100), ("float32", 250, 1900, 1200)]
+)
+def test_a_split_product_that_runs_again_sees_new_values(queue, dtype, m, n, k):
+    """With tensor cores, these work-groups read each other's sums within one launch."""
+    hosts = normal((m, k), dtype, 1), normal((k, n), dtype, 2)
+    a, b = (to_device(queue, host) for host in hosts)
+    out = clmath.gemm(a, b)
+    first = out.get()
+    assert_gemm(first, *hosts)
+    for doublings in range(1, 9):
+        a *= 2
+        np.testing.assert_array_equal(clmath.gemm(a, b, out=out).get(), first * 2**doublings)
+
+
 def test_more_batch_axes_than_the_usual_kernels_have(queue):
     a, b = normal((2, 3, 2, 3, 2, 5, 4), seed=1), normal((2, 3, 2, 3, 2, 4, 6), seed=2)
     check_gemm(queue, "builtin", a.transpose(4, 3, 2, 1, 0, 5, 6), b)

@@ -71,9 +71,8 @@ class Tiling(ABC):
         def plan_panel(panel: Product, own: Scratch) -> list[KernelCall]:
             _, depth, meets = self.best_split(panel, traits)
             if meets:
-                return list(
-                    self.multiply(replace(panel, split_depth=depth, stretches_meet=True), traits, own)
-                )
+                stretches = replace(panel, split_depth=depth, stretches_meet=True)
+                return list(self.multiply(stretches, traits, own))
             return split(panel, depth, traits, own, lambda part: self.multiply(part, traits, own))
 
         # A running total in halves would be rounded.
@@ -96,9 +95,8 @@ class Tiling(ABC):
             clocks += self.start_clocks + launches * _DEVICE_LAUNCH_CLOCKS
             traffic = _TRAFFIC_PER_SCRATCH_BYTE * packed_bytes
             if meets:
-                clocks += (
-                    turns * _MEETING_CLOCKS + max(turns, splits) * tile_bytes / _GATHERED_BYTES_PER_CLOCK
-                )
+                gathered = max(turns, splits) * tile_bytes
+                clocks += turns * _MEETING_CLOCKS + gathered / _GATHERED_BYTES_PER_CLOCK
                 traffic += _TRAFFIC_PER_MEETING_BYTE * splits * tiles * tile_bytes
             elif splits > 1:
                 traffic += _TRAFFIC_PER_SCRATCH_BYTE * splits * sum_bytes
