@@ -83,7 +83,7 @@ class MmaTiling(TensorTiling):
         ]
 
 
-# Rows, columns, depth and clocks of a step; a warp's rows and columns; stages.
+# Rows, columns, depth and clocks of a step; a warp's rows and columns; stages. Some pay only if wide.
 _TILINGS = {
     "e": [
         MmaTiling(128, 128, 32, 660, 64, 64, 4),
@@ -93,8 +93,8 @@ _TILINGS = {
         MmaTiling(128, 16, 64, 630, 32, 16, 3),
     ],
     "f": [
-        MmaTiling(64, 64, 32, 1060, 32, 32, 4),
-        MmaTiling(64, 64, 16, 490, 32, 32, 4),
+        MmaTiling(64, 64, 32, 960, 32, 32, 3, wide=True),
+        MmaTiling(64, 64, 16, 490, 32, 32, 3),
         MmaTiling(32, 32, 32, 320, 16, 16, 4),
         MmaTiling(16, 128, 32, 700, 16, 32, 3),
         MmaTiling(128, 16, 32, 770, 32, 16, 3),
@@ -113,7 +113,7 @@ _TILINGS = {
         MmaTiling(64, 16, 16, 470, 16, 16, 4),
     ],
     "D": [
-        MmaTiling(64, 64, 8, 1130, 32, 32, 4),
+        MmaTiling(64, 64, 8, 1060, 32, 32, 4),
         MmaTiling(32, 32, 16, 540, 16, 16, 4),
         MmaTiling(16, 64, 16, 570, 16, 16, 3),
         MmaTiling(64, 16, 16, 570, 16, 16, 3),
@@ -130,6 +130,7 @@ def tilings(product: Product) -> list[MmaTiling]:
     return [
         replace(x, step_clocks=cost * x.step_clocks, wide=wide, cached=cached)
         for x in _TILINGS[product.dtype.char]
+        if wide or not x.wide
     ]
 
 
