@@ -12,8 +12,8 @@ from clmath._kernels.gemm.product import Method, Product, runs_along_rows
 _DEPTH = 256
 _SLAB = 48
 _MAX_BLOCK_ROWS = 768
-# The copy of b that must stay in a core's second-level cache, in vectors.
-_MAX_BLOCK_VECTORS = 8192
+# The copy of b, which should stay in a core's second-level cache. With less, a is copied more often.
+_MAX_BLOCK_BYTES = 512 << 10
 # Copying an element of a or b takes about as long as multiplying it by this many vectors.
 _COPY_COST = 4
 # A row's running totals, in vectors: they must stay in the first-level cache.
@@ -80,7 +80,7 @@ class Blocks(_Vectorised):
             return ceil_div(product.tiles(rows, columns), cores) * work
 
         heights = sizes(product.m, _MAX_BLOCK_ROWS, strip)
-        widths = sizes(product.n, _MAX_BLOCK_VECTORS * width // _DEPTH, 2 * width)
+        widths = sizes(product.n, _MAX_BLOCK_BYTES // (_DEPTH * product.sum_type.itemsize), 2 * width)
         return min(((rows, columns) for rows in heights for columns in widths), key=time)
 
 
