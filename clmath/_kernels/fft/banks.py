@@ -36,11 +36,11 @@ def layout(
 
     def turns(strides: np.ndarray) -> np.ndarray:
         """How long the sampled accesses take, for each layout and walk."""
-        asked = ((strides[:, :-1] % banks).astype(np.float32) @ indices).astype(np.int64) & banks - 1
-        requests = asked.reshape(-1, banks).T
-        hits = np.bincount(
-            (requests * requests.shape[1] + np.arange(requests.shape[1])).ravel(), None, asked.size
-        )
+        cells = (strides[:, :-1] % banks).astype(np.float32) @ indices  # floats multiply faster
+        requests = cells.astype(np.int64).reshape(-1, banks) & banks - 1
+        # A count for each bank and request, of which the fullest bank's decides.
+        bins = requests.T * len(requests) + np.arange(len(requests))
+        hits = np.bincount(bins.ravel(), minlength=bins.size)
         return hits.reshape(banks, len(strides), starts[-1], -1).max(0).sum(-1)
 
     pads = np.zeros(len(dimensions), np.int64)
@@ -52,14 +52,13 @@ def layout(
         costs = np.minimum.reduceat(turns(strides), starts[:-1], axis=1).sum(1)
         best = np.lexsort((costs, strides[:, -1] > capacity))[0]
         pads = options[best]
-        if costs[best] == len(walks) * _SAMPLED_ITEMS // banks:
+        if costs[best] == len(walks) * _SAMPLED_ITEMS // banks:  # no conflict is left
             break
 
     strides = strides_of(pads[None])
     each = np.split(turns(strides)[0], starts[1:-1])
-    return strides[0].tolist(), [
-        choices[int(cost.argmin())] for choices, cost in zip(walks, each, strict=True)
-    ]
+    chosen = [choices[int(cost.argmin())] for choices, cost in zip(walks, each, strict=True)]
+    return strides[0].tolist(), chosen
 
 
 def _first_indices(dimensions: Walk[Dimension], walks: Sequence[Walk[Dimension]]) -> np.ndarray:
