@@ -9,7 +9,15 @@ import numpy as np
 from clmath._kernels.call import Table
 from clmath._kernels.fft import tables
 from clmath._kernels.fft.limits import Limits
-from clmath._kernels.fft.passes import Dim, Fold, Pass, Side, complex_points, inputs_and_outputs
+from clmath._kernels.fft.passes import (
+    Dim,
+    Fold,
+    Pass,
+    Side,
+    complex_points,
+    inputs_and_outputs,
+    points_in_a_pass,
+)
 from clmath._problem.dft import Kind
 from clmath._problem.view import View, merged_axes
 
@@ -115,11 +123,10 @@ class Axis:
 
     def _core(self, length: int, kind: Kind) -> tuple[int, Table | None]:
         """The FFT that a pass runs, and its filter if that is Bluestein's convolution."""
-        points, core = complex_points(length, kind), self.limits.core(length, kind)
-        if core == points:
+        core = self.limits.core(length, kind)
+        if core == complex_points(length, kind):
             return core, None
-        counts = inputs_and_outputs(points, kind if points == length else Kind.COMPLEX)
-        return core, Table(tables.chirp_filter, (*counts, (core,), self.dtype))
+        return core, Table(tables.chirp_filter, (*points_in_a_pass(length, kind), (core,), self.dtype))
 
     def _decimate(
         self, split: Sequence[int], is_real: bool, signal: Side, work: View, spectrum: Side

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from clmath._kernels.fft.passes import complex_points, inputs_and_outputs
+from clmath._kernels.fft.passes import complex_points, points_in_a_pass
 from clmath._problem.dft import Kind
 from clmath._problem.lengths import bluestein_length, divisors, largest_prime
 
@@ -27,7 +27,7 @@ class Limits:
         points = complex_points(length, kind)
         if largest_prime(points) <= self.largest_prime:
             return points
-        return bluestein_length(*inputs_and_outputs(points, kind if points == length else Kind.COMPLEX))
+        return bluestein_length(*points_in_a_pass(length, kind))
 
     def fits(self, core: int, is_filtered: bool, has_columns: bool) -> bool:
         longest = self.column_points if has_columns else self.row_points

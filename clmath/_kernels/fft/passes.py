@@ -89,6 +89,12 @@ def inputs_and_outputs(points: int, kind: Kind) -> tuple[int, int]:
     return half if kind is Kind.TO_REAL else points, half if kind is Kind.FROM_REAL else points
 
 
+def points_in_a_pass(length: int, kind: Kind) -> tuple[int, int]:
+    """The inputs and outputs of a pass's complex transform. A packed line needs all of both."""
+    points = complex_points(length, kind)
+    return inputs_and_outputs(points, kind if points == length else Kind.COMPLEX)
+
+
 @dataclass(frozen=True)
 class Pass:
     """An inverse transform is a forward one with both sides conjugated, so no pass has a direction."""
