@@ -33,17 +33,19 @@ def plan_cpu(problem: Transform, traits: Traits, scratch: Scratch) -> list[Kerne
 
 
 def plan_portable(
-    problem: Transform, traits: Traits, scratch: Scratch, cached_bytes: int = 0
+    problem: Transform, traits: Traits, scratch: Scratch, cached_bytes: int = 0, may_stream: bool = False
 ) -> list[KernelCall]:
     """Plain OpenCL does not let work-groups wait for each other, so by default no passes are joined."""
     passes = _passes(problem, tiled.limits(traits, problem.dtype), scratch)
-    return [call for run in fusion.joined(passes, cached_bytes) for call in tiled.calls(run, traits)]
+    runs = fusion.joined(passes, cached_bytes)
+    return [call for run in runs for call in tiled.calls(run, traits, may_stream)]
 
 
 def plan_hopper(problem: Transform, traits: Traits, scratch: Scratch) -> list[KernelCall]:
     # Two runs of a joined launch must not overlap, since they would share its tickets.
     cached_bytes = _HOPPER_CACHED_BYTES if traits.runs_in_order else 0
-    return plan_portable(problem, replace(traits, local_bytes=_HOPPER_LOCAL_BYTES), scratch, cached_bytes)
+    traits = replace(traits, local_bytes=_HOPPER_LOCAL_BYTES)
+    return plan_portable(problem, traits, scratch, cached_bytes, may_stream=True)
 
 
 BACKENDS = (

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import clmath
 from clmath._convolve import fftconvolve
 from clmath._dft import transform
-from clmath._kernels.fft import planner
+from clmath._kernels.fft import planner, tiled
 from clmath._lifetime import state_of
 from clmath._problem.dft import Cosine
 
@@ -35,6 +35,7 @@ WAYS = {
     "bluestein in passes": ((2, 67), "c16", {"axes": 1, "inverse": True}),
     "real, even and padded": ((5, 22), "f4", {"axes": 1, "s": 36, **FROM_REAL}),
     "real, odd, and columns": ((6, 15), "f8", FROM_REAL),
+    "real, odd columns, halved": ((45, 5), "f4", {"axes": 0, **FROM_REAL}),
     "real, three axes at once": ((2, 3, 4, 10), "f4", {"axes": (1, 2, 3), **FROM_REAL}),
     "real, odd, two axes at once": ((5, 9), "f4", FROM_REAL),
     "to real, two axes at once": ((30, 4, 7), "c8", TO_REAL),
@@ -63,6 +64,7 @@ COSINE_WAYS = {
     "dst 3 in passes": ((300,), Cosine("dst", 3, False)),
     "dct 1 by bluestein in passes": ((132,), Cosine("dct", 1, True)),
     "dst 3, stored in fours": ((24,), Cosine("dst", 3, True)),
+    "dst 2, loaded in fours": ((24,), Cosine("dst", 2, True)),
     "dst 1": ((11,), Cosine("dst", 1, False)),
     "dct 4 in passes": ((150,), Cosine("dct", 4, False)),
 }
@@ -129,6 +131,12 @@ for shape in (40, 3), (4, 8), (200,):
     run_on_oclgrind(script)
 
 
+@pytest.mark.parametrize("prime", sorted(tiled._RADER_PRIMES))
+def test_raders_butterflies(prime, monkeypatch):
+    monkeypatch.setattr(tiled, "_PRIMES", tiled._PRIMES | tiled._RADER_PRIMES)
+    check_dft(queue_like(is_cpu=False), "builtin-portable", normal((3, 2 * prime), "c8"), axes=1)
+
+
 @settings(max_examples=150)
 @given(
     st.integers(1, 3000),
@@ -154,6 +162,8 @@ def test_vector_kernel(tiny_cpu, length, lines, axis, options, filled):
         ((41, 180, 250), "c8", {"axes": (1, 2)}),
         ((90, 130, 71), "c8", TO_REAL),
         ((700, 12288), "c8", {"axes": 1}),
+        ((7001, 999), "f4", {"axes": 1, **FROM_REAL}),
+        ((5003, 37 * 9), "c16", {"axes": 1, "inverse": True}),
     ],
 )
 def test_large_transforms_on_the_real_device(queue, shape, dtype, options):

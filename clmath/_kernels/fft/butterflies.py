@@ -4,8 +4,12 @@ from collections.abc import Iterable
 from math import gcd, isqrt
 from typing import NamedTuple
 
+import numpy as np
+
 from clmath._kernels.fft.tables import roots
 from clmath._problem.lengths import divisors, prime_factors
+
+_LARGEST_DIRECT = 31  # beyond this prime, Rader's algorithm is faster
 
 
 class Butterfly(NamedTuple):
@@ -18,6 +22,8 @@ class Butterfly(NamedTuple):
     inputs: tuple[tuple[int, ...], ...] = ()  # [column][row]: which leg
     rotations: tuple[tuple[int, ...], ...] = ()  # [row][column]: which root
     outputs: tuple[tuple[int, ...], ...] = ()  # [row][column]: which leg
+    cycle: tuple[int, ...] = ()  # of a large prime: the legs, in the order of Rader's convolution
+    gains: tuple[complex, ...] = ()  # the spectrum of its filter
 
 
 def butterflies(radices: Iterable[int]) -> tuple[Butterfly, ...]:
@@ -27,14 +33,14 @@ def butterflies(radices: Iterable[int]) -> tuple[Butterfly, ...]:
     while wanted:
         recipe = _recipe(wanted.pop())
         recipes[recipe.radix] = recipe
-        wanted |= {recipe.rows, recipe.columns} - {0, *recipes}
+        wanted |= {recipe.rows, recipe.columns, len(recipe.cycle)} - {0, *recipes}
     return tuple(recipes[radix] for radix in sorted(recipes))
 
 
 def _recipe(radix: int) -> Butterfly:
     unit_roots = tuple(complex(roots(power, radix)) for power in range(radix))
     if len(prime_factors(radix)) < 2:
-        return Butterfly(radix, unit_roots)
+        return Butterfly(radix, unit_roots) if radix <= _LARGEST_DIRECT else _rader(radix, unit_roots)
     splits = [rows for rows in divisors(radix) if rows <= isqrt(radix)]
     rows = max(splits, key=lambda rows: (gcd(rows, radix // rows) == 1, rows))
     columns = radix // rows
@@ -52,3 +58,11 @@ def _recipe(radix: int) -> Butterfly:
     inputs = grid(columns, rows, column_step, columns)
     rotations = tuple(tuple(turn * row * column for column in range(columns)) for row in range(rows))
     return Butterfly(radix, unit_roots, rows, columns, inputs, rotations, grid(rows, columns, *output_steps))
+
+
+def _rader(prime: int, unit_roots: tuple[complex, ...]) -> Butterfly:
+    """The powers of a generator run through all legs but the first, and in that order a DFT convolves."""
+    cycles = (tuple(pow(base, power, prime) for power in range(prime - 1)) for base in range(2, prime))
+    cycle = next(cycle for cycle in cycles if len(set(cycle)) == prime - 1)
+    gains = np.fft.ifft([unit_roots[leg] for leg in cycle])
+    return Butterfly(prime, unit_roots, cycle=cycle, gains=tuple(gains.tolist()))

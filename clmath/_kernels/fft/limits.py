@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from clmath._kernels.fft.passes import complex_points, points_in_a_pass
 from clmath._problem.dft import Kind
-from clmath._problem.lengths import bluestein_length, divisors, largest_prime
+from clmath._problem.lengths import bluestein_length, divisors, prime_factors
 
 
 @dataclass(frozen=True)
 class Limits:
     """Sizes count complex points."""
 
-    largest_prime: int  # that has a butterfly
+    primes: frozenset[int]  # that have a butterfly
     row_points: int  # of a line whose points are neighbours
     column_points: int  # of any other line: several are taken together, so as to use whole memory bursts
     filtered_points: int  # of a line that is convolved
@@ -25,7 +25,7 @@ class Limits:
     def core(self, length: int, kind: Kind = Kind.COMPLEX) -> int:
         """The length of the FFT that transforms such a line."""
         points = complex_points(length, kind)
-        if largest_prime(points) <= self.largest_prime:
+        if self.primes.issuperset(prime_factors(points)):
             return points
         return bluestein_length(*points_in_a_pass(length, kind))
 

@@ -45,6 +45,7 @@ class Side:
     conjugate: bool = False
     chirp: int = 0  # the length of Bluestein's chirp to multiply by; a store conjugates first
     turns: int = 0  # multiply point j by exp(-2 pi i * j * the line's turn / turns)
+    is_staged: bool = False  # the pass meets its lines in local memory; see streaming.py
 
     @staticmethod
     def along(view: View, axis: int, positions: int) -> "Side":

@@ -56,10 +56,12 @@ def in_reals(one: Pass, dims: Iterable[Dim]) -> tuple[Dim, ...]:
 
 
 def variables(
-    dtype: np.dtype, radices: Iterable[int], lane_count: int, index_type: str, traits: Traits
+    first: Pass, radices: Iterable[int], lane_count: int, index_type: str, traits: Traits
 ) -> dict[str, Hashable]:
+    """Only a launch of one pass stages its sides."""
     return {
-        "dtype": dtype,
+        "dtype": first.dtype,
+        "staged_sides": ("source",) * first.source.is_staged + ("target",) * first.target.is_staged,
         "lane_count": lane_count,
         "on_cpu": traits.is_cpu,
         "index_type": index_type,

@@ -68,6 +68,8 @@ class Tile(NamedTuple):
     stages: tuple[Stage, ...]
     strides: tuple[tuple[str, int], ...]  # in local memory, by the digit's name
     size: int
+    # Of a real line's first stage, only the outputs up to the middle go on: the others are their conjugates.
+    is_halved: bool
 
 
 def first_axis(radices: Sequence[Sequence[int]]) -> int:
@@ -83,6 +85,7 @@ def make_tile(
     moves: tuple[Move, Move],
     points: int,
     filtered: bool,
+    is_halved: bool,
     itemsize: int,
     capacity: int,
 ) -> Tile:
@@ -93,6 +96,9 @@ def make_tile(
         for axis, sizes in enumerate(radices)
         for i, radix in enumerate(sizes)
     ]
+    first_leg = legs[0]
+    if is_halved:
+        legs[0] = first_leg._replace(size=first_leg.size // 2 + 1)
 
     def by_distance(side: int) -> tuple[Digit, ...]:
         def distance(digit: Digit) -> tuple[float, int]:
@@ -115,6 +121,7 @@ def make_tile(
         Stage(leg, _without(digits, leg), sum(table_sizes[:i]) if leg.input_weight > 1 else None)
         for i, leg in enumerate(legs)
     ]
+    stages[0] = replace(stages[0], leg=first_leg)
     stages.insert(0, stages.pop(sum(map(len, radices[: first_axis(radices)]))))
     if filtered:
         *inward, middle = stages
@@ -138,11 +145,11 @@ def make_tile(
     strides, chosen = banks.layout(digits, walks, itemsize, capacity)
     stages = [replace(stage, others=walk) for stage, walk in zip(stages, chosen, strict=False)]
     named = tuple((digit.name, stride) for digit, stride in zip(digits, strides, strict=False))
-    return Tile(digits, by_distance(1), tuple(stages), named, strides[-1])
+    return Tile(digits, by_distance(1), tuple(stages), named, strides[-1], is_halved)
 
 
 def _without(digits: Sequence[Digit], leg: Digit) -> tuple[Digit, ...]:
-    return tuple(digit for digit in digits if digit is not leg)
+    return tuple(digit for digit in digits if digit.name != leg.name)
 
 
 def _orders(digits: tuple[Digit, ...]) -> list[tuple[Digit, ...]]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clmath._kernels.call import Argument, Counters, KernelCall, Source, Traits, ceil_div, round_up
-from clmath._kernels.fft import access, fusion, steps
+from clmath._kernels.fft import access, fusion, steps, streaming
 from clmath._kernels.fft.access import BURST_BYTES, SECTOR_BYTES
 from clmath._kernels.fft.limits import Limits
 from clmath._kernels.fft.passes import Dim, Pass
@@ -23,12 +23,17 @@ _RESERVED_LOCAL_BYTES = 256  # some drivers keep a little for themselves
 # Short lines are gathered into tiles of up to these sizes.
 _ROW_TILE_BYTES = (8 << 10) - 1
 _OTHER_TILE_BYTES = 16 << 10
+_STAGED_TILE_POINTS = (1 << 10) - 1
+_HALVED_TILE_BYTES = 24 << 10  # before it is halved
 _BLUESTEIN_TILE_BYTES = 48 << 10  # columns go into a larger one only to fill a sector
 _BULKY_COLUMN_BYTES = 28 << 10  # even such a tile then has a compute unit to itself
 _REGISTER_BYTES = 256 << 10  # of a compute unit
 _ITEM_STEP = 32
 _MOST_MIRRORED_ITEMS = 320
-_LARGEST_PRIME = 31  # a larger butterfly takes seconds to compile
+_PRIMES = frozenset({2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31})
+# Rader's butterflies need NVIDIA's 255 registers. For 47 and 59 they gain nothing on Bluestein.
+_RADER_PRIMES = frozenset({37, 41, 43, 53, 61})
+_LARGEST_RADER_BYTES = 700  # of its values
 
 
 class _Compiled(NamedTuple):
@@ -50,12 +55,15 @@ class _Compiled(NamedTuple):
     opposite_rows: tuple[int, int] | None
     lines: int
     tile: Tile
+    prefetch: streaming.Prefetch | None
+    staging: streaming.Staging | None
 
 
 def limits(traits: Traits, dtype: np.dtype) -> Limits:
     points = _capacity(traits, dtype)
+    rader_bytes = _LARGEST_RADER_BYTES if traits.nvidia_capability else 0
     return Limits(
-        largest_prime=_LARGEST_PRIME,
+        primes=_PRIMES | {prime for prime in _RADER_PRIMES if prime * dtype.itemsize <= rader_bytes},
         row_points=points,
         column_points=points * dtype.itemsize // SECTOR_BYTES,
         filtered_points=points,
@@ -68,20 +76,27 @@ def limits(traits: Traits, dtype: np.dtype) -> Limits:
     )
 
 
-def calls(run: Sequence[Pass], traits: Traits) -> list[KernelCall]:
+def calls(run: Sequence[Pass], traits: Traits, may_stream: bool) -> list[KernelCall]:
     """One launch for the passes of `run`, if that pays; fusion.py says which may go together."""
+    streams = may_stream and streaming.is_large(run[0])
+    if streams and len(run) == 1:
+        run = [streaming.staged(run[0])]
     # The passes share one size of work-group, which suits them all if their tiles are of a size too.
     tile_points = max(_lines_per_tile(one, traits) * one.tile_points for one in run)
     lines = [_power_of_two(min(tile_points // one.tile_points, one.line_count)) for one in run]
     schedule = fusion.schedule(run, lines)
     if len(run) > 1 and not fusion.pays(run, schedule, traits.compute_units):
-        return [call for one in run for call in calls([one], traits)]
-    return [_call(run, lines, schedule, traits)]
+        return [call for one in run for call in calls([one], traits, may_stream)]
+    compiled = [_compile(one, count, traits) for one, count in zip(run, lines, strict=True)]
+    if streams:
+        compiled[0] = compiled[0]._replace(prefetch=streaming.prefetch(run[0], lines[0], len(run) > 1))
+    return [_call(run, tuple(compiled), schedule, traits)]
 
 
-def _call(run: Sequence[Pass], lines: Sequence[int], schedule: fusion.Schedule, traits: Traits) -> KernelCall:
+def _call(
+    run: Sequence[Pass], compiled: tuple[_Compiled, ...], schedule: fusion.Schedule, traits: Traits
+) -> KernelCall:
     dtype = run[0].dtype
-    compiled = tuple(_compile(one, count, traits) for one, count in zip(run, lines, strict=True))
     tiles = [each.tile for each in compiled]
     is_one_wave = schedule.tickets // schedule.rounds <= traits.compute_units
     group_size = _group_size(tiles, is_one_wave, dtype, traits)
@@ -95,7 +110,7 @@ def _call(run: Sequence[Pass], lines: Sequence[int], schedule: fusion.Schedule, 
     used_radices = (stage.leg.size for tile in tiles for stage in tile.stages)
     source = Source.of(
         "fft/tiled.cl.j2",
-        **steps.variables(dtype, used_radices, 1, "int" if reach < 1 << 30 else "long", traits),
+        **steps.variables(run[0], used_radices, 1, "int" if reach < 1 << 30 else "long", traits),
         passes=compiled,
         group_size=group_size,
         rounds=schedule.rounds,
@@ -113,6 +128,7 @@ def _call(run: Sequence[Pass], lines: Sequence[int], schedule: fusion.Schedule, 
 
 def _compile(one: Pass, lines: int, traits: Traits) -> _Compiled:
     dims = steps.in_reals(one, one.ordered_dims())
+    tile = access.tile(one, lines, _capacity(traits, one.dtype))
     return _Compiled(
         source_type=real_type(one.source.view.dtype),
         length=one.length,
@@ -130,7 +146,9 @@ def _compile(one: Pass, lines: int, traits: Traits) -> _Compiled:
         more_axes=steps.in_reals(one, one.more_axes),
         opposite_rows=one.opposite_rows,
         lines=lines,
-        tile=access.tile(one, lines, _capacity(traits, one.dtype)),
+        tile=tile,
+        prefetch=None,
+        staging=streaming.staging(one, lines, tile),
     )
 
 
@@ -146,6 +164,8 @@ def _lines_per_tile(one: Pass, traits: Traits) -> int:
     itemsize = one.dtype.itemsize
     most = _capacity(traits, one.dtype) // one.tile_points
     tile_bytes = _OTHER_TILE_BYTES if one.has_columns or one.more_axes else _ROW_TILE_BYTES
+    if one.target.is_staged and not one.more_axes:
+        tile_bytes = _HALVED_TILE_BYTES if access.is_halved(one) else _STAGED_TILE_POINTS * itemsize
     least, wanted, groups = 1, tile_bytes // (one.tile_points * itemsize), 2 * traits.compute_units
     if one.has_columns:
         # Reals make narrower columns than the complex points that they become.

@@ -10,7 +10,7 @@ from clmath._kernels.fft import steps, tables
 from clmath._kernels.fft.limits import Limits
 from clmath._kernels.fft.passes import Dim, Pass
 from clmath._problem.dft import Kind
-from clmath._problem.lengths import radices
+from clmath._problem.lengths import largest_prime, radices
 from clmath._problem.operand import real_type
 
 # Eight complex vectors fill AVX2's registers.
@@ -34,7 +34,7 @@ def _capacity(traits: Traits, dtype: np.dtype) -> int:
 def limits(traits: Traits, dtype: np.dtype) -> Limits:
     points = _capacity(traits, dtype) - 1  # a real line's spectrum has one point more
     return Limits(
-        largest_prime=_RADICES[-1],
+        primes=frozenset(map(largest_prime, _RADICES)),
         row_points=points,
         column_points=points,
         filtered_points=points // 2 - 1,
@@ -64,7 +64,7 @@ def call(one: Pass, traits: Traits) -> KernelCall:
     ]
     source = Source.of(
         "fft/vector.cl.j2",
-        **steps.variables(one.dtype, _RADICES, lane_count, "long", traits),
+        **steps.variables(one, _RADICES, lane_count, "long", traits),
         source_type=real_type(one.source.view.dtype),
         radices=_RADICES,
         max_stages=_MAX_STAGES,
