@@ -9,7 +9,7 @@ import numpy as np
 from clmath._kernels.fft.tables import roots
 from clmath._problem.lengths import divisors, prime_factors
 
-_LARGEST_DIRECT = 31  # beyond this prime, Rader's algorithm is faster
+LARGEST_DIRECT_PRIME = 31  # beyond it, Rader's algorithm is faster
 
 
 class Butterfly(NamedTuple):
@@ -40,7 +40,7 @@ def butterflies(radices: Iterable[int]) -> tuple[Butterfly, ...]:
 def _recipe(radix: int) -> Butterfly:
     unit_roots = tuple(complex(roots(power, radix)) for power in range(radix))
     if len(prime_factors(radix)) < 2:
-        return Butterfly(radix, unit_roots) if radix <= _LARGEST_DIRECT else _rader(radix, unit_roots)
+        return Butterfly(radix, unit_roots) if radix <= LARGEST_DIRECT_PRIME else _rader(radix, unit_roots)
     splits = [rows for rows in divisors(radix) if rows <= isqrt(radix)]
     rows = max(splits, key=lambda rows: (gcd(rows, radix // rows) == 1, rows))
     columns = radix // rows

@@ -11,6 +11,7 @@ from math import prod
 from typing import NamedTuple
 
 from clmath._kernels.call import ceil_div
+from clmath._kernels.fft.butterflies import LARGEST_DIRECT_PRIME
 from clmath._kernels.fft.passes import Pass
 from clmath._problem.lengths import largest_prime
 
@@ -60,9 +61,11 @@ def joined(passes: Sequence[Pass], cache_bytes: int) -> list[list[Pass]]:
     def gains(run: list[Pass]) -> bool:
         lengths = [n for one in run for n in (one.core, *(axis.length for axis in one.more_axes))]
         # A large butterfly's registers would slow the other passes by more than the cache speeds them.
-        is_light = max(map(largest_prime, lengths)) <= _SMALL_PRIME
+        prime = max(map(largest_prime, lengths))
+        if prime > LARGEST_DIRECT_PRIME:
+            return False
         # Bluestein's passes wait for arithmetic, not for memory.
-        slabs = _slabs(run) if is_light and not all(one.is_bluestein for one in run) else 1
+        slabs = _slabs(run) if prime <= _SMALL_PRIME and not all(one.is_bluestein for one in run) else 1
         return len(run) <= _MOST_PASSES and _nbytes(run) <= cache_bytes * slabs
 
     runs: list[list[Pass]] = []

@@ -30,10 +30,12 @@ _BULKY_COLUMN_BYTES = 28 << 10  # even such a tile then has a compute unit to it
 _REGISTER_BYTES = 256 << 10  # of a compute unit
 _ITEM_STEP = 32
 _MOST_MIRRORED_ITEMS = 320
+_BULKY_RADIX = 29
 _PRIMES = frozenset({2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31})
 # Rader's butterflies need NVIDIA's 255 registers. For 47 and 59 they gain nothing on Bluestein.
 _RADER_PRIMES = frozenset({37, 41, 43, 53, 61})
 _LARGEST_RADER_BYTES = 700  # of its values
+_LEAST_RADER_POINTS = 1 << 19  # a smaller job gains too little for the longer compile
 
 
 class _Compiled(NamedTuple):
@@ -59,9 +61,11 @@ class _Compiled(NamedTuple):
     staging: streaming.Staging | None
 
 
-def limits(traits: Traits, dtype: np.dtype) -> Limits:
+def limits(traits: Traits, dtype: np.dtype, job_points: int) -> Limits:
     points = _capacity(traits, dtype)
-    rader_bytes = _LARGEST_RADER_BYTES if traits.nvidia_capability else 0
+    rader_bytes = (
+        _LARGEST_RADER_BYTES if traits.nvidia_capability and job_points >= _LEAST_RADER_POINTS else 0
+    )
     return Limits(
         primes=_PRIMES | {prime for prime in _RADER_PRIMES if prime * dtype.itemsize <= rader_bytes},
         row_points=points,
@@ -193,9 +197,9 @@ def _group_size(tiles: Sequence[Tile], is_one_wave: bool, dtype: np.dtype, trait
         return min(most, round_up(max(counts), _ITEM_STEP))
 
     # A mirrored stage along rows waits for loads in each round. It gets one, unless the other stages would
-    # then leave too many work-items idle.
+    # then leave too many work-items idle, or each would hold a large prime's registers.
     for stage, count in zip(stages, counts, strict=True):
-        if len(tiles) == 1 and stage.mirrored and stage.walk[0].axis == 0:
+        if len(tiles) == 1 and stage.mirrored and stage.walk[0].axis == 0 and max(legs) < _BULKY_RADIX:
             rounds = 1 if count <= min(_MOST_MIRRORED_ITEMS, min(counts) * 5 // 2) else 2
             size = round_up(ceil_div(count, rounds), _ITEM_STEP)
             if size <= most:
