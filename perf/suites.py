@@ -106,8 +106,12 @@ conv:float32:3000:batch=8192:taps=257
 conv:float32:3000:batch=8192:taps=257:mode=same
 conv:float32:2160x3840:taps=63
 conv:float32:2160x3840:taps=63:mode=same
+dct:float32:64:batch=1048576
+dct:float32:243:batch=276000
 dct:float32:256:batch=262144
 dct:float32:512:batch=131072
+dct:float32:617:batch=108000
+dct:float32:999:batch=67000
 dct:float32:1000:batch=65536
 dct:float32:1024:batch=65536
 dct:float32:2048:batch=32768

@@ -35,7 +35,7 @@ def plan_cpu(problem: Transform, traits: Traits, scratch: Scratch) -> list[Kerne
 def plan_portable(
     problem: Transform, traits: Traits, scratch: Scratch, cached_bytes: int = 0, may_stream: bool = False
 ) -> list[KernelCall]:
-    """Plain OpenCL does not let work-groups wait for each other, so by default no passes are joined."""
+    """Plain OpenCL has no copy engine, and its work-groups cannot wait for each other: so the defaults."""
     passes = _passes(problem, tiled.limits(traits, problem.dtype, problem.out.size), scratch)
     runs = fusion.joined(passes, cached_bytes)
     return [call for run in runs for call in tiled.calls(run, traits, may_stream)]

@@ -63,11 +63,11 @@ class _Compiled(NamedTuple):
 
 def limits(traits: Traits, dtype: np.dtype, job_points: int) -> Limits:
     points = _capacity(traits, dtype)
-    rader_bytes = (
-        _LARGEST_RADER_BYTES if traits.nvidia_capability and job_points >= _LEAST_RADER_POINTS else 0
-    )
+    primes = _PRIMES
+    if traits.nvidia_capability and job_points >= _LEAST_RADER_POINTS:
+        primes |= {prime for prime in _RADER_PRIMES if prime * dtype.itemsize <= _LARGEST_RADER_BYTES}
     return Limits(
-        primes=_PRIMES | {prime for prime in _RADER_PRIMES if prime * dtype.itemsize <= rader_bytes},
+        primes=primes,
         row_points=points,
         column_points=points * dtype.itemsize // SECTOR_BYTES,
         filtered_points=points,
