@@ -1,4 +1,4 @@
-"""Staged rows and prefetches, which Hopper uses for large data. Here small data takes them, on any device."""
+"""What Hopper does for large data: staged rows, prefetches and Rader's stages. Here small data takes them."""
 
 from functools import partial
 
@@ -25,6 +25,11 @@ ROWS = [
     ("dct", (9, 81), "f2"),
     ("idct", (21, 100), "f4"),
     ("idst", (21, 45), "f8"),
+    # Rader's stages: halved, after a halved stage, and next to either mirrored loop.
+    ("dct", (5, 67), "f4"),
+    ("dst", (3, 3 * 67), "f8"),
+    ("dct", (3, 4 * 89), "f4"),
+    ("idct", (3, 2 * 71), "f8"),
 ]
 
 
@@ -69,6 +74,11 @@ def test_staged_rows_leave_their_neighbours_alone(gpu):
     check_rows_within_an_array(gpu)
 
 
+@pytest.mark.parametrize(("length", "dtype"), [(67, "c8"), (617, "c16"), (6 * 53, "c8"), (1009, "f4")])
+def test_raders_stages(gpu, length, dtype):
+    check_dft(gpu, "builtin-portable", normal((5, length), dtype), axes=1, real=dtype == "f4")
+
+
 def test_clean_under_oclgrind():
     script = """
 import test_fft_streaming as tests
@@ -84,6 +94,12 @@ tests.check_rows_within_an_array(roomy)
     run_on_oclgrind(script)
 
 
+@pytest.mark.parametrize(("length", "core"), [(617, 617), (6 * 53, 6 * 53), (2 * 47, 192)])
+def test_raders_stages_replace_bluestein_where_they_gain(length, core):
+    (call,), _ = planned(builtin_dft.plan_hopper, H100, (1 << 16, length), axes=(1,))
+    assert dict(call.source.variables)["passes"][0].core == core
+
+
 def test_only_large_data_on_hopper_is_staged():
     def staged_sides(plan, rows):
         (call,), _ = planned(plan, H100, (rows, 100), axes=(1,))
@@ -95,6 +111,6 @@ def test_only_large_data_on_hopper_is_staged():
     )
 
 
-@pytest.mark.parametrize("length", [30, 625, 1024])
+@pytest.mark.parametrize("length", [30, 617, 625, 1024, 4450])
 def test_large_cosine_transforms_on_the_real_device(queue, length):
     check_cosine(queue, None, "dct", normal((streaming._STREAMED_BYTES // 4 // length + 3, length)))

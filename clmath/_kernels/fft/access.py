@@ -34,14 +34,18 @@ def tile(one: Pass, lines: int, capacity: int) -> Tile:
 def is_halved(one: Pass) -> bool:
     """A real line of odd length needs half the work, but its results then come in short pieces."""
     is_odd_real = one.kind is Kind.FROM_REAL and not (one.is_packed or one.is_bluestein or one.more_axes)
+    if one.length == one.rader_prime:  # rader.py halves those
+        return False
     return is_odd_real and all(side.is_staged or one.is_by_columns(side) for side in (one.source, one.target))
 
 
 def radices_of(one: Pass) -> tuple[tuple[int, ...], ...]:
     """For each axis. A mirrored stage gets the smallest."""
-    if is_halved(one) and one.source.is_staged:
-        return (radices(one.core, _LARGEST_HALVED),)
-    axes = [radices(n, LARGEST_COMPOSITE) for n in (one.core, *(axis.length for axis in one.more_axes))]
+    largest = _LARGEST_HALVED if is_halved(one) and one.source.is_staged else LARGEST_COMPOSITE
+    if one.rader_prime:
+        rest = one.core // one.rader_prime
+        return ((*(radices(rest, largest) if rest > 1 else ()), one.rader_prime),)
+    axes = [radices(n, largest) for n in (one.core, *(axis.length for axis in one.more_axes))]
     if not one.is_packed or one.is_bluestein:
         return tuple(axes)
     if not (one.more_axes or one.has_columns):
@@ -101,11 +105,13 @@ def _move(one: Pass, gaps: AxisGaps, is_store: bool) -> Move:
     run = prod(axes[axis]) // leg * one.dtype.itemsize if is_innermost else np.inf
 
     if one.is_packed and one.kind is (Kind.FROM_REAL if is_store else Kind.TO_REAL):
-        is_spare = sum(map(len, axes)) > 1 and not one.is_bluestein
+        is_spare = sum(map(len, axes)) > 1 and not (one.is_bluestein or one.rader_prime)
         if is_spare and leg <= _LARGEST_MIRRORED and run >= _least_mirrored(one) * one.dtype.itemsize:
             return Move.BY_A_MIRRORED_STAGE
         if is_store or not one.is_bluestein:  # Bluestein's padding and chirp come with the usual load.
             return Move.IN_A_MIRRORED_LOOP
+    if leg == one.rader_prime:
+        return Move.IN_A_LOOP
     if (one.target if is_store else one.source).is_staged and one.length % 2 and not one.more_axes:
         return Move.BY_A_STAGE  # Rows of an odd length seldom share a bank.
     if not is_store:

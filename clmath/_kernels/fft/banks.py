@@ -12,6 +12,9 @@ _SAMPLED_ITEMS = 64
 
 class _Sized(Protocol):
     @property
+    def name(self) -> str: ...
+
+    @property
     def size(self) -> int: ...
 
 
@@ -64,10 +67,12 @@ def layout(
 def _first_indices(dimensions: Walk[Dimension], walks: Sequence[Walk[Dimension]]) -> np.ndarray:
     """[dimension][walk and work-item]"""
     weights = np.full((len(dimensions), len(walks), 1), _SAMPLED_ITEMS)
+    sizes = np.ones_like(weights)  # a walk may use only the start of a dimension
+    names = [dimension.name for dimension in dimensions]
     for w, walk in enumerate(walks):
         weight = 1
         for dimension in walk:
-            weights[dimensions.index(dimension), w] = weight
+            at = names.index(dimension.name), w
+            weights[at], sizes[at] = weight, dimension.size
             weight *= dimension.size
-    sizes = np.array([dimension.size for dimension in dimensions]).reshape(-1, 1, 1)
     return (np.arange(_SAMPLED_ITEMS) // weights % sizes).reshape(len(dimensions), -1).astype(np.float32)

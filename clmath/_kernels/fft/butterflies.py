@@ -4,9 +4,7 @@ from collections.abc import Iterable
 from math import gcd, isqrt
 from typing import NamedTuple
 
-import numpy as np
-
-from clmath._kernels.fft.tables import roots
+from clmath._kernels.fft.tables import rader, roots
 from clmath._problem.lengths import divisors, prime_factors
 
 LARGEST_DIRECT_PRIME = 31  # beyond it, Rader's algorithm is faster
@@ -40,7 +38,10 @@ def butterflies(radices: Iterable[int]) -> tuple[Butterfly, ...]:
 def _recipe(radix: int) -> Butterfly:
     unit_roots = tuple(complex(roots(power, radix)) for power in range(radix))
     if len(prime_factors(radix)) < 2:
-        return Butterfly(radix, unit_roots) if radix <= LARGEST_DIRECT_PRIME else _rader(radix, unit_roots)
+        if radix <= LARGEST_DIRECT_PRIME:
+            return Butterfly(radix, unit_roots)
+        cycle, gains = rader(radix)
+        return Butterfly(radix, unit_roots, cycle=tuple(cycle.tolist()), gains=tuple(gains.tolist()))
     splits = [rows for rows in divisors(radix) if rows <= isqrt(radix)]
     rows = max(splits, key=lambda rows: (gcd(rows, radix // rows) == 1, rows))
     columns = radix // rows
@@ -58,11 +59,3 @@ def _recipe(radix: int) -> Butterfly:
     inputs = grid(columns, rows, column_step, columns)
     rotations = tuple(tuple(turn * row * column for column in range(columns)) for row in range(rows))
     return Butterfly(radix, unit_roots, rows, columns, inputs, rotations, grid(rows, columns, *output_steps))
-
-
-def _rader(prime: int, unit_roots: tuple[complex, ...]) -> Butterfly:
-    """The powers of a generator run through all legs but the first, and in that order a DFT convolves."""
-    cycles = (tuple(pow(base, power, prime) for power in range(prime - 1)) for base in range(2, prime))
-    cycle = next(cycle for cycle in cycles if len(set(cycle)) == prime - 1)
-    gains = np.fft.ifft([unit_roots[leg] for leg in cycle])
-    return Butterfly(prime, unit_roots, cycle=cycle, gains=tuple(gains.tolist()))

@@ -115,6 +115,7 @@ class Pass:
     # The length and stride of an axis of a real array's spectrum, along which a line's index is its turn.
     # Each line is then also stored as the line at minus its index: conjugated, and at minus each position.
     opposite_rows: tuple[int, int] | None = None
+    rader_prime: int = 0  # a factor of `core` that has no butterfly; see rader.py
     scale: float = 1.0
 
     @property

@@ -70,9 +70,13 @@ def variables(
     }
 
 
-def arguments(one: Pass, radices: tuple[tuple[int, ...], ...]) -> list[Argument]:
-    """Each side with its factors and weights, then TABLES. `radices` has an entry an axis."""
-    twiddles = Table(tables.stage_twiddles, (radices, one.dtype))
+def twiddles(one: Pass, radices: tuple[tuple[int, ...], ...]) -> Table:
+    """`radices` has an entry an axis."""
+    return Table(tables.stage_twiddles, (radices, one.dtype))
+
+
+def arguments(one: Pass, twiddles: Table) -> list[Argument]:
+    """Each side with its factors and weights, then TABLES."""
     turns = one.source.turns or one.target.turns
     chirp = one.points if one.is_bluestein else one.source.chirp or one.target.chirp
     optional: list[Argument] = [

@@ -1,5 +1,6 @@
 """The constants that FFT kernels read. All are computed in double precision and rounded once."""
 
+from itertools import accumulate
 from math import prod
 
 import numpy as np
@@ -25,9 +26,10 @@ def stage_twiddles(axes: tuple[tuple[int, ...], ...], dtype: np.dtype) -> np.nda
     return np.concatenate([*stages, [1]]).astype(dtype)  # a buffer cannot be empty
 
 
-def stage_size(radices: tuple[int, ...], stage: int) -> int:
-    """How many entries of `stage_twiddles` a stage has."""
-    return (radices[stage] - 1) * prod(radices[stage + 1 :])
+def stage_starts(axes: tuple[tuple[int, ...], ...]) -> list[int]:
+    """Where each stage's entries start in `stage_twiddles`, and then its spare last one."""
+    sizes = ((radix - 1) * prod(radices[i + 1 :]) for radices in axes for i, radix in enumerate(radices))
+    return list(accumulate(sizes, initial=0))
 
 
 def half_turn(length: int, dtype: np.dtype) -> np.ndarray:
@@ -60,3 +62,10 @@ def digit_reversal(radices: tuple[int, ...]) -> np.ndarray:
     """Where stages that work in place leave each output, and then a spare place for a real line's last."""
     length = prod(radices)
     return np.append(np.arange(length).reshape(radices).T.ravel(), length).astype(np.int32)
+
+
+def rader(prime: int) -> tuple[np.ndarray, np.ndarray]:
+    """A generator's powers, in whose order a DFT is a convolution; and the spectrum of its filter."""
+    cycles = ([pow(base, power, prime) for power in range(prime - 1)] for base in range(2, prime))
+    powers = np.array(next(cycle for cycle in cycles if len(set(cycle)) == prime - 1))
+    return powers, np.fft.ifft(roots(powers, prime))

@@ -62,6 +62,15 @@ class Move(Enum):
     IN_A_MIRRORED_LOOP = auto()  # which is such a stage of radix 1
 
 
+class Cycle(NamedTuple):
+    """The digits of Rader's convolution, which in local memory stand for a prime one."""
+
+    prime: Digit
+    legs: tuple[Digit, ...]
+    is_halved: bool  # as a tile may be, below
+    gains: int  # where they start, after the twiddles
+
+
 class Tile(NamedTuple):
     digits: tuple[Digit, ...]  # fastest first, in local memory and at the source
     output_digits: tuple[Digit, ...]  # the same, fastest first at the target
@@ -70,6 +79,7 @@ class Tile(NamedTuple):
     size: int
     # Of a real line's first stage, only the outputs up to the middle go on: the others are their conjugates.
     is_halved: bool
+    cycle: Cycle | None = None
 
 
 def first_axis(radices: Sequence[Sequence[int]]) -> int:
@@ -108,7 +118,7 @@ def make_tile(
         return tuple(sorted([*legs, line], key=distance))
 
     def moving(stage: Stage, side: int) -> Stage:
-        stage = replace(stage, others=_without(by_distance(side), stage.leg))
+        stage = replace(stage, others=without(by_distance(side), stage.leg))
         if moves[side] is not Move.BY_A_STAGE:
             counts = [points, *map(prod, radices[1:])]
             counts[stage.leg.axis or 0] //= stage.leg.size
@@ -116,10 +126,9 @@ def make_tile(
         return replace(stage, stores=True) if side else replace(stage, loads=True)
 
     digits = by_distance(0)
-    table_sizes = [tables.stage_size(sizes, i) for sizes in radices for i in range(len(sizes))]
     stages = [
-        Stage(leg, _without(digits, leg), sum(table_sizes[:i]) if leg.input_weight > 1 else None)
-        for i, leg in enumerate(legs)
+        Stage(leg, without(digits, leg), start if leg.input_weight > 1 else None)
+        for leg, start in zip(legs, tables.stage_starts(radices), strict=False)
     ]
     stages[0] = replace(stages[0], leg=first_leg)
     stages.insert(0, stages.pop(sum(map(len, radices[: first_axis(radices)]))))
@@ -138,7 +147,7 @@ def make_tile(
 
     # Work-items that touch global memory must follow its order. Others may count in any.
     walks = [
-        [stage.others] if stage.loads or stage.stores or stage.filters else _orders(stage.others)
+        [stage.others] if stage.loads or stage.stores or stage.filters else orders(stage.others)
         for stage in stages
     ]
     walks += [[by_distance(side)] for side in (0, 1) if moves[side] is Move.IN_A_LOOP]
@@ -148,11 +157,11 @@ def make_tile(
     return Tile(digits, by_distance(1), tuple(stages), named, strides[-1], is_halved)
 
 
-def _without(digits: Sequence[Digit], leg: Digit) -> tuple[Digit, ...]:
+def without(digits: Sequence[Digit], leg: Digit) -> tuple[Digit, ...]:
     return tuple(digit for digit in digits if digit.name != leg.name)
 
 
-def _orders(digits: tuple[Digit, ...]) -> list[tuple[Digit, ...]]:
+def orders(digits: tuple[Digit, ...]) -> list[tuple[Digit, ...]]:
     """`digits`, and then with any two of them in front."""
     fronts = permutations(digits, min(len(digits), 2))
     return [(*front, *(digit for digit in digits if digit not in front)) for front in fronts]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clmath._kernels.call import Argument, Counters, KernelCall, Source, Traits, ceil_div, round_up
-from clmath._kernels.fft import access, fusion, steps, streaming
+from clmath._kernels.fft import access, fusion, rader, steps, streaming
 from clmath._kernels.fft.access import BURST_BYTES, SECTOR_BYTES
 from clmath._kernels.fft.limits import Limits
 from clmath._kernels.fft.passes import Dim, Pass
@@ -31,10 +31,10 @@ _REGISTER_BYTES = 256 << 10  # of a compute unit
 _ITEM_STEP = 32
 _MOST_MIRRORED_ITEMS = 320
 _BULKY_RADIX = 29
+_HALVED_CYCLE_ITEM_POINTS = 22
 _PRIMES = frozenset({2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31})
-# Rader's butterflies need NVIDIA's 255 registers. For 47 and 59 they gain nothing on Bluestein.
-_RADER_PRIMES = frozenset({37, 41, 43, 53, 61})
-_LARGEST_RADER_BYTES = 700  # of its values
+# Rader's butterflies need NVIDIA's 255 registers, and larger ones take seconds to compile.
+_RADER_PRIMES = frozenset({37, 41, 43})
 _LEAST_RADER_POINTS = 1 << 19  # a smaller job gains too little for the longer compile
 
 
@@ -63,11 +63,9 @@ class _Compiled(NamedTuple):
 
 def limits(traits: Traits, dtype: np.dtype, job_points: int) -> Limits:
     points = _capacity(traits, dtype)
-    primes = _PRIMES
-    if traits.nvidia_capability and job_points >= _LEAST_RADER_POINTS:
-        primes |= {prime for prime in _RADER_PRIMES if prime * dtype.itemsize <= _LARGEST_RADER_BYTES}
+    takes_rader = traits.nvidia_capability and job_points >= _LEAST_RADER_POINTS
     return Limits(
-        primes=primes,
+        primes=_PRIMES | _RADER_PRIMES if takes_rader else _PRIMES,
         row_points=points,
         column_points=points * dtype.itemsize // SECTOR_BYTES,
         filtered_points=points,
@@ -84,7 +82,7 @@ def calls(run: Sequence[Pass], traits: Traits, may_stream: bool) -> list[KernelC
     """One launch for the passes of `run`, if that pays; fusion.py says which may go together."""
     streams = may_stream and streaming.is_large(run[0])
     if streams and len(run) == 1:
-        run = [streaming.staged(run[0])]
+        run = [streaming.staged(rader.instead_of_bluestein(run[0]))]
     # The passes share one size of work-group, which suits them all if their tiles are of a size too.
     tile_points = max(_lines_per_tile(one, traits) * one.tile_points for one in run)
     lines = [_power_of_two(min(tile_points // one.tile_points, one.line_count)) for one in run]
@@ -120,9 +118,10 @@ def _call(
         rounds=schedule.rounds,
         is_nvidia=traits.nvidia_capability is not None,
     )
-    arguments: list[Argument] = [
-        argument for one in run for argument in steps.arguments(one, access.radices_of(one))
-    ]
+    arguments: list[Argument] = []
+    for one, tile in zip(run, tiles, strict=True):
+        twiddles = steps.twiddles(one, access.radices_of(one))
+        arguments += steps.arguments(one, rader.table(one, tile, tile.cycle) if tile.cycle else twiddles)
     arguments.append(
         np.array([*np.ravel(schedule.shares), schedule.parts, schedule.lag, schedule.tickets], np.int64)
     )
@@ -133,6 +132,8 @@ def _call(
 def _compile(one: Pass, lines: int, traits: Traits) -> _Compiled:
     dims = steps.in_reals(one, one.ordered_dims())
     tile = access.tile(one, lines, _capacity(traits, one.dtype))
+    if one.rader_prime:
+        tile = rader.with_cycle(one, tile, _capacity(traits, one.dtype))
     return _Compiled(
         source_type=real_type(one.source.view.dtype),
         length=one.length,
@@ -169,7 +170,8 @@ def _lines_per_tile(one: Pass, traits: Traits) -> int:
     most = _capacity(traits, one.dtype) // one.tile_points
     tile_bytes = _OTHER_TILE_BYTES if one.has_columns or one.more_axes else _ROW_TILE_BYTES
     if one.target.is_staged and not one.more_axes:
-        tile_bytes = _HALVED_TILE_BYTES if access.is_halved(one) else _STAGED_TILE_POINTS * itemsize
+        is_halved = access.is_halved(one) or rader.halves_cycle(one)
+        tile_bytes = _HALVED_TILE_BYTES if is_halved else _STAGED_TILE_POINTS * itemsize
     least, wanted, groups = 1, tile_bytes // (one.tile_points * itemsize), 2 * traits.compute_units
     if one.has_columns:
         # Reals make narrower columns than the complex points that they become.
@@ -195,6 +197,9 @@ def _group_size(tiles: Sequence[Tile], is_one_wave: bool, dtype: np.dtype, trait
 
     if is_one_wave:  # No other tile hides the waits, so all of a stage goes at once.
         return min(most, round_up(max(counts), _ITEM_STEP))
+
+    if tiles[0].cycle and tiles[0].cycle.is_halved:  # Its stages are too unlike for one round each.
+        return min(most, round_up(ceil_div(tiles[0].size, _HALVED_CYCLE_ITEM_POINTS), _ITEM_STEP))
 
     # A mirrored stage along rows waits for loads in each round. It gets one, unless the other stages would
     # then leave too many work-items idle, or each would hold a large prime's registers.

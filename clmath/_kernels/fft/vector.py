@@ -72,5 +72,5 @@ def call(one: Pass, traits: Traits) -> KernelCall:
         capacity=_capacity(traits, one.dtype),
     )
     order = Table(tables.digit_reversal, (stages,))
-    arguments = [*steps.arguments(one, (stages,)), order, np.array(fields, np.int64)]
+    arguments = [*steps.arguments(one, steps.twiddles(one, (stages,))), order, np.array(fields, np.int64)]
     return KernelCall(source, "fft_pass", (ceil_div(tiles, tiles_per_group),), (1,), arguments)
