@@ -66,12 +66,13 @@ def transform(
     backend: Any,
 ) -> Any:
     """`dft` with the kind apart from the direction, as the Hermitian and cosine transforms need."""
-    if axes is not None:
-        axes = (axes,) if type(axes) is int else integers("axes", axes)
-    if s is not None:
-        s = (s,) if type(s) is int else integers("s", s)
+    # The signature must tell 1 from 1.0 and True, so all but plain integers are validated first.
+    if axes is not None and type(axes) is not int:
+        axes = integers("axes", axes)
+    if s is not None and type(s) is not int:
+        s = integers("s", s)
     if pre is not None or post is not None or centered:
-        options = Transform(axes, s, kind, bool(inverse), norm, dtype_or_none(dtype))
+        options = _options(axes, s, kind, inverse, norm, dtype)
         request = Request(
             mapped_dft_problem,
             {"x": x},
@@ -102,7 +103,12 @@ def transform(
     if plans is not None:
         return state.run(plans, on, (x,), out, (), wait_for)
 
-    options = Transform(axes, s, kind, bool(inverse), norm, dtype_or_none(dtype))
+    options = _options(axes, s, kind, inverse, norm, dtype)
     return dispatch(
         Request(dft_problem, {"x": x}, options._asdict(), out, queue, wait_for, backend), signature
     )
+
+
+def _options(axes: Any, s: Any, kind: Kind | Cosine, inverse: bool, norm: Any, dtype: Any) -> Transform:
+    axes, s = ((given,) if type(given) is int else given for given in (axes, s))
+    return Transform(axes, s, kind, bool(inverse), norm, dtype_or_none(dtype))

@@ -98,7 +98,7 @@ class KernelLaunch:
             queue, self._kernel, self._global_shape, self._group_shape, None, wait_for
         )
 
-    def replay(self, queue: cl.CommandQueue) -> Callable[[list[cl.Event]], cl.Event]:
+    def replay(self, queue: cl.CommandQueue) -> Callable[[list[cl.Event] | None], cl.Event]:
         """Enqueues the kernel with the arguments of its last run, after these events.
 
         It is valid only while this launch and that run's buffers live.

@@ -39,7 +39,7 @@ class Plan:
         self.failures = failures + 1 if selection.is_fallback else 0
         self._retry_time = time.monotonic() + min(2.0 ** min(failures, 20) - 1, _LONGEST_RETRY_SECONDS)
 
-        self.replay: Sequence[Callable[[list[cl.Event]], cl.Event]] = ()
+        self.replay: Sequence[Callable[[list[cl.Event] | None], cl.Event]] = ()
         if len(kernels) == len(self.launches) and not self.failures:
             self.replay = [kernel.replay(queue) for kernel in kernels]
         # The scalars, offsets and memory with which `replay` would run, and the scratch buffer's serial.

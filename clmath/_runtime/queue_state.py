@@ -35,7 +35,8 @@ class QueueState:
         self.calls = self.cache.entries
         self._is_in_order = is_in_order(queue)
         # The latest runs, which need no waiting for if the queue keeps the order. The newest is first.
-        self._covered: deque[cl.Event] = deque(maxlen=_COVERED_RUNS if self._is_in_order else 0)
+        self._covered: deque[cl.Event] = deque(maxlen=_COVERED_RUNS)
+        self._newest: cl.Event | None = None  # the first of those, where it is quicker to reach
         self._scratch = ScratchMemory(device)
         # On an out-of-order queue, the last run that used scratch or counters. None if an error cut it short.
         self._shared_memory_user: list[cl.Event] | None = []
@@ -70,30 +71,33 @@ class QueueState:
         pending = out.events
         awaited = pending.copy()
         # A driver takes time over each event, so those are left out that need no waiting for.
-        events: Any = [] if len(awaited) == 1 and awaited[0] in self._covered else awaited.copy()
+        follows_own_run = len(awaited) == 1 and awaited[0] in self._covered
+        events: Any = [] if follows_own_run else awaited.copy()
         if wait_for is not None:
             events += event_list(wait_for)
         binding = [scalars, out.offset, getattr(out.base_data, "_clmath_memory", None)]
         for array in inputs:
-            events += array.events
-            binding += array.offset, getattr(array.base_data, "_clmath_memory", None)
+            if (written := array.events) is not pending:
+                events += written
+            binding.append(array.offset)
+            binding.append(getattr(array.base_data, "_clmath_memory", None))
 
         event: Any = None
         is_enqueuing = True
         try:
-            if events == plan.settled:
-                events = []
-            elif events:
+            if not events or (events[0] is self._newest and len(events) == 1) or events == plan.settled:
+                events = None
+            else:
                 given, events = events, to_wait_for(events, self.queue, self._covered)
                 if events is None:
-                    plan.settled, events = given, []
+                    plan.settled = given
             # The same memory as last time has passed its checks, and the kernels still have it set.
             if binding == (last_binding := plan.binding):
                 with self._lock:
                     if plan.binding is last_binding and plan.scratch_serial == self._scratch.serial:
                         for enqueue in plan.replay:
                             event = enqueue(events)
-                            events = []
+                            events = None
             if event is None:
                 is_enqueuing = False
                 buffers, numbers = {OUT: out.base_data}, {OUT: out.offset, SCRATCH: 0}
@@ -107,9 +111,13 @@ class QueueState:
                 kept = memory_to_keep((out, *inputs), queue, self._is_in_order) if is_managed else []
                 is_enqueuing = True
                 event = self._bind_and_run(plan, buffers, numbers, events, binding, kept)
-            self._covered.appendleft(event)
-            if pending == awaited and (not awaited or (len(awaited) == 1 and type(awaited[0]) is cl.Event)):
-                pending[:] = (event,)
+            if self._is_in_order:
+                self._covered.appendleft(event)
+                self._newest = event
+            if follows_own_run and pending == awaited:
+                pending[0] = event
+            elif not awaited:
+                pending.append(event)
             else:
                 supersede(pending, awaited, event)
         except BaseException as error:
@@ -137,7 +145,7 @@ class QueueState:
         plan: Plan,
         buffers: dict[str, Any],
         numbers: Numbers,
-        events: list[cl.Event],
+        events: list[cl.Event] | None,
         binding: list[Any],
         kept: list[Any],
     ) -> cl.Event:
@@ -149,13 +157,13 @@ class QueueState:
             plan.binding = None
             if self._is_in_order and plan.launches:
                 for launch in plan.launches:
-                    event = launch.run(self.queue, buffers, numbers, events or None)
-                    events = []
+                    event = launch.run(self.queue, buffers, numbers, events)
+                    events = None
                 # None stands for memory that was not yet known, as a new result's is.
                 if None not in binding and plan.replay and not kept:
                     plan.scratch_serial, plan.binding = self._scratch.serial, binding
             else:
-                event = self._run_chained(plan, buffers, numbers, events)
+                event = self._run_chained(plan, buffers, numbers, events or [])
         del old_scratch
         if kept:
             keep_alive.keep_until(event, self.queue, kept)
@@ -196,3 +204,4 @@ class QueueState:
         self._drop_scratch()
         self.cache.clear()
         self._covered.clear()
+        self._newest = None
