@@ -8,6 +8,7 @@ from pyopencl.array import Array
 
 from clmath._problem.operand import check_dtype, check_unmasked, check_writable, view_of
 from clmath._problem.view import OUT
+from clmath._runtime.host_layout import HostLayout, packed_bytes
 from clmath._runtime.transfer import Transfers
 
 _PYTHON_NUMBERS = bool, int, float, complex
@@ -26,21 +27,12 @@ class HostInput:
         self.shape, self.dtype = array.shape, array.dtype.newbyteorder("=")
         self.base_data: cl.Buffer | None = None
         self.allocator: Any = None
-        # Broadcast axes travel once, and a transposed array travels as it lies.
-        distinct = array[(*(slice(None) if stride else slice(1) for stride in array.strides), ...)]
-        outermost_first = sorted(range(array.ndim), key=lambda axis: -abs(distinct.strides[axis]))
-        self._travelling = distinct.transpose(outermost_first)
-        strides, self.nbytes = [0] * array.ndim, array.itemsize
-        for axis in reversed(outermost_first):
-            strides[axis] = self.nbytes if distinct.shape[axis] > 1 else 0
-            self.nbytes *= distinct.shape[axis]
-        self.strides = tuple(strides)
+        layout = HostLayout.packed(array)
+        self.strides, self.nbytes = layout.strides, layout.nbytes
 
     def upload(self, transfers: Transfers) -> None:
         if self.nbytes:
-            self.base_data = transfers.upload(
-                self.name, _bytes(np.asarray(self._travelling, self.dtype, "C"))
-            )
+            self.base_data = transfers.upload(self.name, packed_bytes(self.array))
 
 
 class HostOutput:
@@ -49,9 +41,7 @@ class HostOutput:
     offset = 0
 
     def __init__(self, array: np.ndarray) -> None:
-        check_unmasked(OUT, array)
-        if not array.flags.writeable:
-            raise ValueError("out is read-only; give a writeable array")
+        check_out(array)
         view = view_of(OUT, array)
         check_writable(view)
         self.array, self.shape, self.dtype = array, array.shape, array.dtype
@@ -59,20 +49,38 @@ class HostOutput:
         self.strides = dense.byte_strides
 
 
+def check_out(out: Any) -> None:
+    """What a signature does not tell of it."""
+    if type(out) is not np.ndarray:
+        if not isinstance(out, np.ndarray):
+            raise TypeError(f"out is of type {type(out).__name__}; give a numpy array or a pyopencl Array")
+        check_unmasked(OUT, out)
+    if not out.flags.writeable:
+        raise ValueError("out is read-only; give a writeable array")
+
+
 def host_inputs(inputs: dict[str, Any]) -> dict[str, Any]:
     """Each that is no pyopencl array becomes a HostInput."""
+    hosts = {}
+    for name, array in as_arrays(inputs).items():
+        given = inputs[name]
+        is_described = isinstance(given, Array | HostInput)
+        hosts[name] = given if is_described else HostInput(name, array, type(given) in _PYTHON_NUMBERS)
+    return hosts
+
+
+def as_arrays(inputs: dict[str, Any]) -> dict[str, Any]:
+    """Each that is no pyopencl array becomes a plain numpy one."""
     numbers = {name: x for name, x in inputs.items() if type(x) in _PYTHON_NUMBERS}
     arrays = {
-        name: x if isinstance(x, Array | HostInput) else HostInput(name, as_numpy(name, x))
+        name: x if isinstance(x, Array) else x.array if isinstance(x, HostInput) else as_numpy(name, x)
         for name, x in inputs.items()
         if name not in numbers
     }
     # As in numpy, a Python number takes the arrays' precision.
     types = [array.dtype for array in arrays.values()]
     for name, number in numbers.items():
-        arrays[name] = HostInput(
-            name, as_numpy(name, np.asarray(number, np.result_type(number, *types))), True
-        )
+        arrays[name] = as_numpy(name, np.asarray(number, np.result_type(number, *types)))
     return {name: arrays[name] for name in inputs}
 
 
@@ -86,20 +94,3 @@ def as_numpy(name: str, operand: Any) -> np.ndarray:
     array = np.asarray(operand)
     check_dtype(name, array.dtype if array.dtype.isnative else array.dtype.newbyteorder("="))
     return array
-
-
-def download(result: Array, out: np.ndarray | None, transfers: Transfers) -> np.ndarray:
-    """`result` is dense, and in the order of `out` if that is."""
-    host = out
-    if host is None or not host.flags.forc:
-        host = np.ndarray(result.shape, result.dtype, strides=result.strides if result.size else None)
-    if host.size:
-        transfers.download(result.base_data, _bytes(host), result.queue, result.events)  # type: ignore[arg-type]
-    if out is None or out is host:
-        return host
-    out[...] = host
-    return out
-
-
-def _bytes(contiguous: np.ndarray) -> np.ndarray:
-    return np.asarray(contiguous).ravel("K").view(np.uint8)

@@ -41,6 +41,23 @@ class Memory(NamedTuple):
     release: Release
 
 
+class Operand:
+    """All that a run reads of a pyopencl array, which takes far longer to make."""
+
+    __slots__ = "base_data", "events", "offset"
+
+    def __init__(self, base_data: Any, offset: int = 0) -> None:
+        self.base_data, self.offset = base_data, offset
+        self.events: list[cl.Event] = []
+
+
+def plain_memory(buffer: cl.Buffer, size: int, context: cl.Context, flags: int) -> Memory:
+    """For an aligned buffer that overlaps no other of its call, and whose maker waits for its work."""
+    return _new_tuple(
+        Memory, (object(), buffer.int_ptr, 0, size, context.int_ptr, flags, ALIGNMENT, AFTER_USE)
+    )
+
+
 def memory_of(name: str, data: Any) -> Memory:
     """The answer is kept on `data` as `_clmath_memory`: asking the driver would double a call's cost."""
     if isinstance(data, cl.MemoryObjectHolder):

@@ -14,6 +14,7 @@ import numpy as np
 import pyopencl as cl
 
 from clmath._opencl.device import Device
+from clmath._runtime.sharing import works_in_place
 
 # A driver copies pageable memory through a pinned area on one thread, at a sixth of the bus's speed.
 # Large transfers go through pinned chunks of our own instead, which several threads fill and empty.
@@ -141,6 +142,11 @@ class Transfers:
     @cached_property
     def _queue(self) -> cl.CommandQueue:
         return cl.CommandQueue(self._device.context, self._device.cl_device)
+
+    @cached_property
+    def can_lend(self) -> bool:
+        """Whether the device works on numpy memory where it lies."""
+        return works_in_place(self._device, self._queue)
 
     def upload(self, name: str, host: np.ndarray) -> cl.Buffer:
         """`host` is flat bytes. On return they are on the device."""

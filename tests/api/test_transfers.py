@@ -13,11 +13,16 @@ from clmath._runtime.lifetime import state_of
 from support import Interrupt, interrupted_at, normal, run_script
 
 
+def through_pinned_memory(queue):
+    transfers = state_of(queue).transfers
+    transfers.use_pinned, transfers.can_lend = True, False
+
+
 @pytest.mark.parametrize("count", [2048, 2049, 50021])
 def test_every_byte_arrives(fresh_queue, monkeypatch, count):
     monkeypatch.setattr(transfer, "CHUNK_BYTES", 1024)
     monkeypatch.setattr(transfer, "SMALL_BYTES", 0)
-    state_of(fresh_queue).transfers.use_pinned = True
+    through_pinned_memory(fresh_queue)
     for seed in range(2):
         x = normal(count, seed=seed)
         np.testing.assert_array_equal(clmath.dft(x, (), queue=fresh_queue), x)
@@ -26,7 +31,7 @@ def test_every_byte_arrives(fresh_queue, monkeypatch, count):
 
 def test_every_call_after_an_interrupt_is_right(fresh_queue, monkeypatch):
     monkeypatch.setattr(transfer, "CHUNK_BYTES", 1 << 14)
-    state_of(fresh_queue).transfers.use_pinned = True
+    through_pinned_memory(fresh_queue)
     x, out = normal(1 << 18), np.empty(1 << 18, "f4")
     clmath.dft(x, (), out=out, queue=fresh_queue)
     with interrupted_at(None) as points:
@@ -74,7 +79,8 @@ def test_a_thread_that_outlives_the_main_one(warm):
         from clmath._runtime.lifetime import state_of
 
         clmath._runtime.transfer.CHUNK_BYTES = 1 << 16
-        state_of(clmath.default_queue()).transfers.use_pinned = True
+        transfers = state_of(clmath.default_queue()).transfers
+        transfers.use_pinned, transfers.can_lend = True, False
         x = np.arange(1 << 18, dtype="f4")
         clmath.dft(x if {warm} else x[:9], ())
 
