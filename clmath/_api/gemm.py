@@ -43,7 +43,8 @@ def gemm(
         alpha = scalar("alpha", alpha)
     if type(beta) not in _PLAIN_NUMBERS:
         beta = scalar("beta", beta)
-    signature = plans = None
+    signature: Any = None
+    plans = None
     try:
         # fmt: off
         signature = (
@@ -64,14 +65,24 @@ def gemm(
     if plans is not None:
         return state.run(plans, on, (a, b) if c is None else (a, b, c), out, (alpha, beta), wait_for)
 
+    # Validation reads only this much of alpha and beta.
+    kinds: tuple[Any, ...] = type(alpha) is complex, not alpha, type(beta) is complex, not beta
+    if not (_is_inexact(a) or _is_inexact(b)):
+        # The type of a product of integers depends on more. That stays out of the first lookup, for speed.
+        kinds += type(alpha), alpha == 1, type(beta), beta == 1
+        signature = signature and (*signature, kinds)
+
     inputs = {"a": a, "b": b} if c is None else {"a": a, "b": b, "c": c}
     scalars = {"alpha": alpha, "beta": beta}
-    options = {**scalars, "trans_a": trans_a, "trans_b": trans_b, "dtype": dtype_or_none(dtype)}
-    request = Request(gemm_problem, inputs, options, out, queue, wait_for, backend, scalars=scalars)
+    options = {"trans_a": trans_a, "trans_b": trans_b, "dtype": dtype_or_none(dtype)}
+    request = Request(gemm_problem, inputs, scalars | options, out, queue, wait_for, backend, scalars=scalars)
     if post is not None:
         add_function(request, "post", post)
         request.validate, signature = mapped_gemm_problem, None
-    # Validation reads only this much of alpha and beta.
-    kinds = {name: (type(value) is complex, not value) for name, value in (("alpha", alpha), ("beta", beta))}
-    request.options_signature = tuple((options | kinds).values())
+    request.options_signature = kinds, *(x for name, x in request.options.items() if name not in scalars)
     return dispatch(request, signature)
+
+
+def _is_inexact(operand: Any) -> bool:
+    """False too where its type is not known yet, as for a list."""
+    return getattr(getattr(operand, "dtype", None), "kind", None) in ("f", "c")

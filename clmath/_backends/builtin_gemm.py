@@ -21,6 +21,10 @@ def _plan_shallow_mma(problem: GemmProblem, profile: DeviceProfile, scratch: Scr
     return plan(mma.choose, problem, replace(profile, declarable_local_bytes=0), scratch)
 
 
+def _why_not_inexact(problem: GemmProblem, profile: DeviceProfile) -> str | None:
+    return None if problem.dtype.kind in "fc" else f"it does not take {problem.dtype}"
+
+
 _Backend = partial(BuiltinBackend[GemmProblem], can_fuse=can_fuse)
 _HopperBackend = partial(_Backend, can_fuse=partial(can_fuse_accurately, hopper.choose))
 _MmaBackend = partial(
@@ -31,7 +35,7 @@ _MmaBackend = partial(
 )
 
 BACKENDS: tuple[BuiltinBackend[GemmProblem], ...] = (
-    _HopperBackend("builtin-hopper", partial(plan, hopper.choose), why_not_hopper),
+    _HopperBackend("builtin-hopper", partial(plan, hopper.choose), why_not_hopper, _why_not_inexact),
     _MmaBackend("builtin-mma", partial(plan, mma.choose)),
     _MmaBackend("builtin-mma-shallow", _plan_shallow_mma),
     _Backend("builtin-cpu", partial(plan, cpu.choose), why_not_cpu),

@@ -6,7 +6,14 @@ from typing import Any, NamedTuple
 from clmath._backends.tuning.applied import stored_tuning
 from clmath._backends.tuning.classes import BACKENDS, TYPES
 from clmath._cli import trials
-from clmath._cli.check_cases import ELEMENTWISE_CASES, LIBRARY_CASES, Families, builtin_cases, taken_by
+from clmath._cli.check_cases import (
+    ELEMENTWISE_CASES,
+    LIBRARY_CASES,
+    TYPED_PRODUCTS,
+    Families,
+    builtin_cases,
+    taken_by,
+)
 from clmath._cli.child import run
 from clmath._cli.planning import builtin_backends
 from clmath._cli.probes import DeviceFacts
@@ -63,6 +70,8 @@ def _jobs(device: DeviceFacts, libraries: dict[str, Row]) -> list[_Job]:
                 for dtype in TYPES[operation]:
                     profile = tuning.profile_for(operation, dtype, name, device.profile)
                     jobs.append(_Job(operation, name, builtin_cases(operation, dtype, name, profile)))
+                if operation == "gemm":
+                    jobs.append(_Job(operation, name, taken_by(name, device.profile, TYPED_PRODUCTS)))
     for name in builtin_backends("elementwise"):
         jobs.append(_Job("elementwise", name, taken_by(name, device.profile, ELEMENTWISE_CASES)))
     return [job for job in jobs if job.why_unavailable or job.families]

@@ -14,6 +14,7 @@ from clmath._cli.cases import (
     Resynthesis,
     Roll,
     Transform,
+    TypedProduct,
     WeightedTransform,
 )
 from clmath._cli.planning import planned_calls
@@ -35,6 +36,12 @@ ELEMENTWISE_CASES: Families = {
         *(Roll(dtype, (30, 41, 50), (0, 0, 0), "complex64") for dtype in ("int16", "float16", "float64")),
     ],
     "functions": [Formula(dtype, 203) for dtype in TYPES["gemm"]],
+}
+_WHOLE_TYPES = ("int8", "int8"), ("int64", "int32"), ("bool", "bool")
+_MIXED_TYPES = ("float32", "int8"), ("float32", "float16")
+TYPED_PRODUCTS: Families = {
+    family: [TypedProduct(a, *sizes, b_type=b) for a, b in types for sizes in [(1, 520, 264), (40, 72, 2056)]]
+    for family, types in [("integers and booleans", _WHOLE_TYPES), ("mixed types", _MIXED_TYPES)]
 }
 
 # Products with these m, n and k make the planners choose each of their tiles.

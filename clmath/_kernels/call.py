@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,12 @@ class Scalar:
 
     name: str
     dtype: np.dtype
+
+    def of(self, value: Any) -> np.generic:
+        """An integer that does not fit wraps, as the arithmetic that it takes part in does."""
+        if self.dtype.kind in "iu" and type(value) is int:
+            return np.uint64(value % 2**64).astype(self.dtype)
+        return self.dtype.type(value)
 
 
 @dataclass(frozen=True)

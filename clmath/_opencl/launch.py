@@ -114,7 +114,7 @@ class KernelLaunch:
             values[index] = buffers[view.operand]
             values[index + 1] = int(numbers[view.operand] + view.shift) // view.dtype.itemsize
         for index, scalar in self._scalars:
-            values[index] = scalar.dtype.type(numbers[scalar.name])
+            values[index] = scalar.of(numbers[scalar.name])
         self._kernel.set_args(*values)
         self._numbers = numbers
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import prod
-from numbers import Complex, Real
+from numbers import Complex, Integral, Real
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,7 +23,7 @@ class GemmProblem(Problem):
     All views have the same batch axes, perhaps none; broadcasting shows as strides of zero.
     A backend sees only views of type `dtype`, no size of zero, and an `out` that overlaps no input,
     except that `c` or a captured array may equal it. Only one that `can_fuse` the problem sees `post`,
-    or a `c` and an `out` of other types.
+    or views of other types.
     """
 
     dtype: np.dtype
@@ -35,6 +35,8 @@ class GemmProblem(Problem):
     conjugate_b: bool = False
     post: Function | None = None  # Its argument has the type of the sums, and its result that of `out`.
     keeps_halves: bool = False  # whether float16 factors need not be converted to `dtype`, which is float32
+    # The result's own type, where that holds less than its sums do and `out` has yet another.
+    rounds_to: np.dtype | None = None
 
     def transposed(self: _Gemm) -> _Gemm:
         """The same product, with the transpose of its result as `out`."""
@@ -70,6 +72,10 @@ class GemmProblem(Problem):
         return self.a.shape[-1]
 
     @property
+    def converts_factors(self) -> bool:
+        return not self.a.dtype == self.b.dtype == self.dtype
+
+    @property
     def operation(self) -> str:
         return "gemm"
 
@@ -83,16 +89,36 @@ class GemmProblem(Problem):
 
     def stage(self, staging: Staging, aliasing: Aliasing) -> None:
         c = self.out if aliasing is Aliasing.IN_PLACE else self.c
-        c = staging.readable(c, self.dtype) if c else None
-        out = staging.writable(self.out, self.dtype, aliasing is Aliasing.OVERLAPPING)
-        if self.k == 0:
-            staging.assign(c, out, "beta")
-            return
-        product = replace(self, c=c, out=out)
+        overlaps = aliasing is Aliasing.OVERLAPPING
+        if self.k:
+            replace(self, c=c).stage_product(staging, overlaps)
+        else:
+            c = c and staging.readable(c, self.dtype)
+            staging.assign(c, staging.writable(self.out, self.dtype, overlaps), "beta")
+
+    def stage_product(self, staging: Staging, overlaps: bool) -> None:
+        """Converts apart only what the backend's kernels do not. They must be known to take `post`."""
+
+        def loadable(view: View) -> View:
+            """Kernels load into the type of their sums, which would not round to halves."""
+            rounds = self.dtype == np.float16 and not np.can_cast(view.dtype, self.dtype)
+            return staging.readable(view, self.dtype if rounds else view.dtype)
+
+        def converted(view: View) -> View:
+            return staging.readable(view, self.dtype)
+
+        product = replace(self, a=loadable(self.a), b=loadable(self.b), c=self.c and loadable(self.c))
         if self.keeps_halves and staging.can_fuse(in_halves := replace(product, dtype=self.a.dtype)):
             product = in_halves
-        a, b = staging.readable(self.a, product.dtype), staging.readable(self.b, product.dtype)
-        staging.compute(replace(product, a=a, b=b))
+        elif product.converts_factors and not staging.can_fuse(product):
+            product = replace(product, a=converted(product.a), b=converted(product.b))
+
+        out_type = self.out.dtype
+        if not staging.can_fuse(product):
+            product, out_type = replace(product, c=product.c and converted(product.c)), self.dtype
+        elif self.post is None and out_type != self.dtype and self.dtype.char not in "fdFD":
+            product = replace(product, rounds_to=self.dtype)
+        staging.compute(replace(product, out=staging.writable(self.out, out_type, overlaps)))
 
     def __str__(self) -> str:
         count = f"{prod(self.batch)} of " if self.batch else ""
@@ -130,13 +156,15 @@ class DotProducts(Problem):
         return GemmProblem(self.dtype, a, b, self.c and c, out, *conjugates, post, self.keeps_halves)
 
 
-def scalar(name: str, value: Any) -> float | complex:
-    """As a Python number, so that it can make the result complex but never wider."""
+def scalar(name: str, value: Any) -> int | float | complex:
+    """As a Python number, so that it can change the result's kind but never makes it wider."""
     check_unmasked(name, value)
     if isinstance(value, np.ndarray | np.bool_) and value.ndim == 0:
         value = value.item()
     if not isinstance(value, Complex):
         raise TypeError(f"{name} is of type {type(value).__name__}; give a real or complex number")
+    if isinstance(value, Integral):
+        return int(value)
     return float(value) if isinstance(value, Real) else complex(value)
 
 
@@ -160,9 +188,9 @@ def dot_products(
 ) -> DotProducts:
     left, right = _factor("a", a, trans_a), _factor("b", b, trans_b)
     addend = None if c is None else view_of("c", c)
-    is_scaled_by_complex = isinstance(alpha, complex) or (addend is not None and isinstance(beta, complex))
-    keeps_halves = dtype == np.dtype(np.float32) and left.dtype == right.dtype == np.float16
-    dtype = _product_type([left, right, *([addend] if addend else [])], is_scaled_by_complex, dtype)
+    scales = {"alpha": alpha, "beta": beta} if addend else {"alpha": alpha}
+    dtype = _product_type([left, right, *([addend] if addend else [])], scales, dtype)
+    keeps_halves = dtype == np.float32 and left.dtype == right.dtype == np.float16
 
     shape, left, right = _spread_over_result(left, right, addend)
     if alpha == 0:  # As in BLAS, the factors are then not read.
@@ -173,22 +201,23 @@ def dot_products(
     return DotProducts(dtype, left, right, addend, result, conjugate_a, conjugate_b, keeps_halves)
 
 
-def _product_type(operands: list[View], is_scaled_by_complex: bool, wanted: np.dtype | None) -> np.dtype:
-    dtype = wanted or np.result_type(*(view.dtype for view in operands))
-    if dtype.kind not in "fc":
-        types = (
-            f"dtype is {wanted}"
-            if wanted
-            else f"a and b have types {operands[0].dtype} and {operands[1].dtype}"
-        )
-        raise TypeError(f"{types}; give float16, float32, float64, complex64 or complex128 as dtype")
+def _product_type(operands: list[View], scales: dict[str, complex], wanted: np.dtype | None) -> np.dtype:
     if wanted is None:
-        return np.promote_types(dtype, np.complex64) if is_scaled_by_complex else dtype
+        dtype = np.result_type(*(view.dtype for view in operands))
+        return np.result_type(dtype, *(_scaled_type(dtype, scale) for scale in scales.values()))
     for view in operands:
         check_cast(view.operand, view.dtype, wanted)
-    if is_scaled_by_complex:
-        check_cast("alpha and beta", np.dtype(complex), wanted)
+    for name, scale in scales.items():
+        if _scaled_type(wanted, scale) != wanted:
+            raise TypeError(f"dtype is {wanted}, which cannot hold {name} of {scale!r}")
     return wanted
+
+
+def _scaled_type(dtype: np.dtype, scale: complex) -> np.dtype:
+    """As in numpy, but the integers 1 and 0 only say whether a term is there, and so keep booleans."""
+    if isinstance(scale, int) and scale in (0, 1):
+        return dtype
+    return np.result_type(dtype, type(scale)(0))
 
 
 def _factor(name: str, array: Any, op: Any) -> View:

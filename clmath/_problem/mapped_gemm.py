@@ -38,28 +38,17 @@ class MappedGemm(Problem):
 
     def stage(self, staging: Staging, aliasing: Aliasing) -> None:
         post, overlaps = self.post.returning(self.out.dtype), aliasing is Aliasing.OVERLAPPING
-        dtype = self.products.a.dtype if self.products.keeps_halves else self.dtype
-        direct = replace(self.products, dtype=dtype, out=self.out)
-        if self.main_step.k and staging.can_fuse(direct.as_matrices(post)):
-            self._stage_fused(staging, direct, post, overlaps)
+        fused = replace(self.products, out=self.out).as_matrices(post)
+        a, b = (View.dense(factor.operand, self.dtype, factor.shape) for factor in (fused.a, fused.b))
+        # The question is about the function alone, since factors of other types can be converted first.
+        if fused.k and staging.can_fuse(replace(fused, a=a, b=b)):
+            readable = fused.post_with(lambda view: staging.readable(view, view.dtype))
+            replace(fused, post=readable).stage_product(staging, overlaps)
         else:
             sums = staging.temporary(self.products.out, self.dtype)
             replace(self.products, out=sums).stage(staging, Aliasing.APART)
             out = staging.writable(self.out, self.out.dtype, overlaps and bool(post.captured))
             staging.apply(post, [sums], out)
-
-    def _stage_fused(self, staging: Staging, direct: DotProducts, post: Function, overlaps: bool) -> None:
-        """`c` has the type of the factors, or else that of the sums."""
-        dtype, c = direct.dtype, direct.c
-        staged = replace(
-            direct,
-            a=staging.readable(direct.a, dtype),
-            b=staging.readable(direct.b, dtype),
-            c=c and staging.readable(c, dtype if c.dtype == dtype else self.dtype),
-            out=staging.writable(self.out, self.out.dtype, overlaps),
-        )
-        post = post.with_captured(lambda view: staging.readable(view, view.dtype))
-        staging.compute(staged.as_matrices(post))
 
     def __str__(self) -> str:
         return str(self.main_step)

@@ -25,7 +25,7 @@ GEMM_FAULTS = [
     ({"out": normal((7, 32))}, ValueError, r"out has shape \(7, 32\).*\(32, 7\)"),
     ({"out": normal((32, 7), "i4")}, TypeError, "out has type int32"),
     ({"alpha": 1j}, TypeError, "out has type float32.*complex64"),
-    ({"a": normal((32, 10), "i4"), "b": normal((10, 7), "i4")}, TypeError, "int32.*float32"),
+    ({"a": normal((32, 10), "i4"), "dtype": "i4"}, TypeError, "int32.*b of type float32"),
     ({"a": np.zeros((32, 10), "S4")}, TypeError, r"a has type \|S4"),
     ({"trans_b": "t"}, ValueError, "trans_b is 't'.*'T'"),
     ({"trans_b": ["T"]}, ValueError, "trans_b"),

@@ -22,13 +22,14 @@ def stacks_within(draw, stack):
 @st.composite
 def products(draw, types):
     dtype = np.dtype(draw(st.sampled_from(types)))
-    narrower = st.sampled_from([dtype] * 6 + [t for t in [*types, "i1"] if np.can_cast(t, dtype)])
+    # Each mix of types has kernels of its own, so few are drawn.
+    narrower = draw(st.sampled_from([dtype, "f2"])) if dtype == "c8" else dtype
     scalars = st.sampled_from([1, 1, 0, -1, 0.6, 1.5] + ([0.5 - 2j] if dtype.kind == "c" else []))
     m, n, k = draw(SIZES), draw(SIZES), draw(SIZES)
     stack = draw(st.lists(st.integers(1, 3), max_size=2))
 
     arguments, shapes = {"alpha": draw(scalars)}, []
-    for name, matrix, kind in [("a", (m, k), dtype), ("b", (k, n), draw(narrower))]:
+    for name, matrix, kind in [("a", (m, k), dtype), ("b", (k, n), narrower)]:
         op = arguments[f"trans_{name}"] = draw(st.sampled_from("NNTC"))
         leading = draw(stacks_within(stack))
         is_vector = op == "N" and draw(st.integers(0, 7)) == 7
@@ -40,7 +41,7 @@ def products(draw, types):
     addend = draw(st.sampled_from(["none", "apart", "out"]))
     if addend != "none":
         arguments["beta"] = draw(scalars)
-        arguments["c"] = out if addend == "out" else draw(views(draw(stacks_within(shape)), draw(narrower)))
+        arguments["c"] = out if addend == "out" else draw(views(draw(stacks_within(shape)), narrower))
     return arguments
 
 

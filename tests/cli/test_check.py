@@ -101,6 +101,7 @@ def test_a_case_knows_its_whole_answer_from_one_block(case, reference):
 def checked(monkeypatch, capsys):
     """Runs the command on one type of each operation, and on its first case only."""
     whole = check.builtin_cases
+    monkeypatch.setattr(check, "TYPED_PRODUCTS", {})
     monkeypatch.setattr(check, "TYPES", {"gemm": ["float32"], "dft": ["complex64"]})
     monkeypatch.setattr(
         check, "builtin_cases", lambda *x: {name: y[:1] for name, y in [*whole(*x).items()][:1]}

@@ -135,6 +135,19 @@ def samples(profile):
                 label = f"{tile.block_m}x{tile.block_n}-{'packed' if tile.packed else 'in-place'}"
                 add_tile(label, backends[0], dtype, tile)
 
+    def add_types(dtype, a_type, b_type, out_type):
+        for label, m in ("tiles", 512), ("vector", 1):
+            problem = dense(dtype, m, 512, 512)
+            views = {"a": dense(a_type, m, 1, 512).a, "b": dense(b_type, 1, 512, 512).b}
+            problem = replace(problem, **views, out=dense(out_type, m, 512, 1).out)
+            costs = offering_only(tiles_of("builtin-portable", dtype, profile)[0], profile.gemm)
+            costs = splitting(costs, 1) if m > 1 else profile.gemm
+            add(f"{label}-of-{a_type}-and-{b_type}", "builtin-portable", problem, costs)
+
+    add_types("int8", "int8", "int8", "int8")
+    add_types("int64", "int64", "int32", "int64")
+    add_types("float32", "float32", "int8", "float16")
+
     def add_function(backend, dtype, place, function, *captured_types):
         costs = splitting(offering_only(tiles_of(backend, dtype, profile)[place], profile.gemm), 1)
         add("function", backend, with_post(dense(dtype, 512, 512, 512), function, *captured_types), costs)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 
-from clmath._backends.libraries.base import MAX_ELEMENTS, LibraryLaunch
+from clmath._backends.libraries.base import MAX_ELEMENTS, LibraryLaunch, why_lacking
 from clmath._kernels.call import KernelCall
 from clmath._kernels.elementwise.copy import copy
 from clmath._opencl.device import Device
@@ -61,6 +61,13 @@ class _Matrices(NamedTuple):
     view: View
     op: str
     leading: int
+
+
+def why_no_gemm(name: str, prefix: str, dtype: np.dtype) -> str | None:
+    """`prefix` starts the names of the library's functions."""
+    if dtype.char not in LETTERS:
+        return f"it does not take {dtype}"
+    return why_lacking(name, [f"{prefix}{LETTERS[dtype.char]}gemm"])
 
 
 def library_gemm(

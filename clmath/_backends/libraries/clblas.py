@@ -2,8 +2,8 @@
 
 import pyopencl as cl
 
-from clmath._backends.libraries.base import GROUP_SIZE, LibraryBackend, leased, why_lacking, why_not_loaded
-from clmath._backends.libraries.blas import LETTERS, Products, Quirks, library_gemm
+from clmath._backends.libraries.base import GROUP_SIZE, LibraryBackend, leased, why_not_loaded
+from clmath._backends.libraries.blas import LETTERS, Products, Quirks, library_gemm, why_no_gemm
 from clmath._opencl.device import Device
 from clmath._opencl.launch import Launch, PlanningContext, is_in_order
 from clmath._problem.gemm import GemmProblem
@@ -27,7 +27,7 @@ class ClBlasBackend(LibraryBackend):
         return None
 
     def why_unsupported(self, problem: GemmProblem, device: Device) -> str | None:
-        return why_lacking(self.name, [f"clblas{LETTERS[problem.dtype.char]}gemm"])
+        return why_no_gemm(self.name, "clblas", problem.dtype)
 
     def prepare(self, problem: GemmProblem, planning: PlanningContext) -> list[Launch]:
         library = leased(self.name, planning.device)

@@ -4,8 +4,8 @@ from math import prod
 
 import pyopencl as cl
 
-from clmath._backends.libraries.base import LibraryBackend, leased, why_lacking, why_not_loaded
-from clmath._backends.libraries.blas import LETTERS, Products, Quirks, library_gemm
+from clmath._backends.libraries.base import LibraryBackend, leased, why_not_loaded
+from clmath._backends.libraries.blas import LETTERS, Products, Quirks, library_gemm, why_no_gemm
 from clmath._opencl.device import Device
 from clmath._opencl.launch import Launch, PlanningContext
 from clmath._problem.gemm import GemmProblem
@@ -21,7 +21,7 @@ class ClBlastBackend(LibraryBackend):
         return why_not_loaded(self.name)
 
     def why_unsupported(self, problem: GemmProblem, device: Device) -> str | None:
-        return why_lacking(self.name, [f"CLBlast{LETTERS[problem.dtype.char]}gemm"])
+        return why_no_gemm(self.name, "CLBlast", problem.dtype)
 
     def prepare(self, problem: GemmProblem, planning: PlanningContext) -> list[Launch]:
         library = leased(self.name, planning.device)

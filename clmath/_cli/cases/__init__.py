@@ -4,6 +4,7 @@ from clmath._cli.cases.base import Case, Shape
 from clmath._cli.cases.elementwise import Formula, Roll
 from clmath._cli.cases.product import Product
 from clmath._cli.cases.transforms import Convolution, Resynthesis, Transform, WeightedTransform
+from clmath._cli.cases.typed_product import TypedProduct
 
 __all__ = [
     "Case",
@@ -14,5 +15,6 @@ __all__ = [
     "Roll",
     "Shape",
     "Transform",
+    "TypedProduct",
     "WeightedTransform",
 ]

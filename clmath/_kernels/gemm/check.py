@@ -41,21 +41,21 @@ class ExactProduct(SelfCheck):
     ) -> "ExactProduct":
         """For the `calls` that `multiply` made of `product`. The sample compiles no kernel of its own.
 
-        But a kernel with a function is proved by its plain twin, which all functions share.
+        But a kernel with a function, or with a `c` or `out` of another type, is proved by its plain twin.
         """
         m, n, k = sizes
         m, n, batch = 1 if product.m == 1 else m, 1 if product.n == 1 else n, (1,) * batch_rank_of(product)
 
-        def factor(operand: str, lines: int, along_k: bool) -> View:
-            view = View.dense(operand, product.dtype, (*batch, lines, k) if along_k else (*batch, k, lines))
+        def factor(operand: str, dtype: np.dtype, lines: int, along_k: bool) -> View:
+            view = View.dense(operand, dtype, (*batch, lines, k) if along_k else (*batch, k, lines))
             return view if along_k else view.mT
 
         sample = Product(
             product.dtype,
-            a=factor("a", m, product.a_along_k),
-            b=factor("b", n, product.b_along_k).mT,
+            a=factor("a", product.a.dtype, m, product.a_along_k),
+            b=factor("b", product.b.dtype, n, product.b_along_k).mT,
             c=None,
-            out=View.dense(OUT, product.dtype if product.post else product.out.dtype, (*batch, m, n)),
+            out=View.dense(OUT, product.dtype if product.changes_sums else product.out.dtype, (*batch, m, n)),
             alpha=None,
             beta=None,
             slice_k=_SLICE_K if product.reduces_in_kernel else None,
@@ -72,18 +72,18 @@ class ExactProduct(SelfCheck):
     def memory(self) -> dict[str, np.ndarray]:
         a, b, out = self.sample.a, self.sample.b, self.sample.out
         memory = {view.operand: _small_integers(view) for view in (a, b)}
-        if a.dtype != np.float16:
+        if a.dtype.char in "fdFD" and out.dtype != np.float16:
             _matrix(a, memory[a.operand])[-1] *= 2.0**100  # so that Hopper's fallback runs too
-        return memory | {OUT: np.full(out.size, np.nan, out.dtype)}
+        return memory | {OUT: np.full(out.size * out.dtype.itemsize, 0xFF, np.uint8).view(out.dtype)}  # NaN
 
     def is_right(self, out: np.ndarray) -> bool:
         memory, sample = self.memory(), self.sample
         a, b = (_matrix(x, memory[x.operand]).astype(sample.accumulator_type) for x in (sample.a, sample.b))
-        return np.array_equal(_matrix(sample.out, out), a @ b)
+        return np.array_equal(_matrix(sample.out, out), (a @ b).astype(out.dtype))
 
 
 def _small_integers(view: View) -> np.ndarray:
-    values = np.arange(view.size) ** 2 % 251 % 5 - 2
+    values = np.arange(view.size) ** 2 % 251 % 5 - (0 if view.dtype.kind == "u" else 2)
     return (values + 1j * values[::-1] if view.dtype.kind == "c" else values).astype(view.dtype)
 
 

@@ -16,13 +16,13 @@ _AXES_OF_SLICES = 2
 
 
 def can_fuse(problem: GemmProblem, profile: DeviceProfile) -> bool:
-    """Every kernel can give the sums of halves as floats, which is all that a problem without `post` asks."""
+    """The plain OpenCL kernels convert every operand, which is all that a problem without `post` asks."""
     if problem.post is None:
         return True
     # A CPU's epilogue would take one element at a time, and the separate kernel takes whole vectors.
     if profile.is_cpu or instructions(problem.post.expression) > _MAX_INSTRUCTIONS:
         return False
-    post, axes = Post(problem.post.expression, problem.dtype), len(problem.batch)
+    post, axes = Post(problem.post.expression), len(problem.batch)
     products = 2 if profile.nvidia_capability == HOPPER else 1  # wgmma is also told of the packed factors
     most = max(_argument_bytes(post, axes, products), _argument_bytes(post, axes + _AXES_OF_SLICES, 1))
     return most <= _ARGUMENT_BYTES

@@ -37,7 +37,8 @@ def load_width(product: Product, profile: DeviceProfile) -> int:
     a_allows = product.a_along_k and has_aligned_lines(product.a, ALIGNMENT)
     b_allows = not product.b_along_k or has_aligned_lines(product.b.mT, ALIGNMENT)
     in_vectors = a_allows and b_allows and not profile.is_cpu
-    return ALIGNMENT // product.accumulator_type.itemsize if in_vectors else 1
+    widest = max(dtype.itemsize for dtype in (product.a.dtype, product.b.dtype, product.accumulator_type))
+    return ALIGNMENT // widest if in_vectors else 1
 
 
 def gemv_call(

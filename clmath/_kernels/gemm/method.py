@@ -88,14 +88,14 @@ class Method(ABC):
 
         calls = []
         multiply = partial(self._multiply_with_check, profile=profile, scratch=scratch)
-        # Panels along k keep their running total in `out`. Each would round halves, or apply `post`.
-        has_post, rounds = product.post is not None, product.out.dtype == np.float16
+        # Panels along k keep their running total in `out`. Each would round halves, convert or apply `post`.
+        changes, rounds = product.changes_sums, product.out.dtype == np.float16
         panels = self.oriented(product).panels(
-            lambda panel: fits(panel) or (has_post and is_deep(panel)), cut_k=not (has_post or rounds)
+            lambda panel: fits(panel) or (changes and is_deep(panel)), cut_k=not (changes or rounds)
         )
         for panel in panels:
             with scratch.scope():
-                if (has_post and not fits(panel)) or (rounds and not self.is_quick(panel, profile)):
+                if (changes and not fits(panel)) or (rounds and not self.is_quick(panel, profile)):
                     # It is to be cut along k, so the total goes to scratch, as a single slice.
                     in_panels = partial(self.plan, profile=profile, scratch=scratch)
                     calls += calls_through_scratch(panel, None, in_panels, profile, scratch)

@@ -17,7 +17,7 @@ from clmath._kernels.gemm.product import (
     is_row_major,
     strides_of,
 )
-from clmath._kernels.gemm.sources import Fetch, PortableSource
+from clmath._kernels.gemm.sources import TYPE_FIELDS, Fetch, PortableSource
 from clmath._kernels.gemm.tiling import Tiling, fastest
 from clmath._kernels.profile import DeviceProfile
 from clmath._kernels.profile.architectures import ARCHITECTURES
@@ -39,7 +39,8 @@ class PortableTiling(Tiling):
         # A CPU's compiler would take many seconds over the unrolled loop.
         form = _form(self.tile._replace(k_unroll=1) if profile.is_cpu else self.tile)
         if self.tile.knows_layout:
-            form |= {"a_fetch": _fetch(product.a, profile), "b_fetch": _fetch(product.b.mT, profile)}
+            form |= {"a_fetch": _fetch(product.a, product, profile)}
+            form |= {"b_fetch": _fetch(product.b.mT, product, profile)}
         source = PortableSource.for_product(product, profile, raster_group=profile.gemm.raster_group, **form)
         tiles = product.tiles(self.block_m, self.block_n)
         return [KernelCall(source, tiles, source.group_size, product_arguments(product))]
@@ -74,18 +75,20 @@ def _fitted(tiles: Iterable[PortableTile], profile: DeviceProfile, dtype: np.dty
         group_size = tile.group_m * tile.group_n
         return group_size <= profile.max_group_size and _local_bytes(tile) <= profile.local_bytes
 
-    of_type = (tile for tile in tiles if tile.dtype == accumulator_type_of(np.dtype(dtype)).char)
+    sums = accumulator_type_of(np.dtype(dtype))
+    like = np.dtype(f"f{sums.itemsize}") if sums.kind == "u" else sums  # Integers take the tiles of floats.
+    of_type = (tile for tile in tiles if tile.dtype == like.char)
     shrunk = (x if fits(x) else x._replace(group_m=8, group_n=8, block_k=8, stages=1) for x in of_type)
     return list(dict.fromkeys(filter(fits, shrunk)))
 
 
-def _fetch(lines: View, profile: DeviceProfile) -> Fetch:
+def _fetch(lines: View, product: Product, profile: DeviceProfile) -> Fetch:
     """For a factor whose last axis is k."""
     if not is_row_major(lines):
         return "adjacent-lines" if strides_of(lines)[-2] == 1 else "strided"
     # On a CPU, a buffer over the user's own memory may be less aligned than its offsets suggest.
-    in_vectors = has_aligned_lines(lines, ALIGNMENT) and lines.dtype != np.float16 and not profile.is_cpu
-    return "k-vectors" if in_vectors else "strided"
+    is_aligned = has_aligned_lines(lines, ALIGNMENT) and not profile.is_cpu
+    return "k-vectors" if is_aligned and lines.dtype == product.accumulator_type else "strided"
 
 
 def _form(tile: PortableTile) -> dict[str, Any]:
@@ -99,10 +102,8 @@ def _form(tile: PortableTile) -> dict[str, Any]:
 
 @lru_cache(maxsize=256)
 def _local_bytes(tile: PortableTile) -> int:
-    dtype = np.dtype(tile.dtype)
-    return PortableSource(
-        factor_type=dtype, result_type=dtype, batch_rank=1, on_cpu=False, **_form(tile)
-    ).local_bytes
+    types: dict[str, Any] = dict.fromkeys(TYPE_FIELDS, np.dtype(tile.dtype))
+    return PortableSource(batch_rank=1, on_cpu=False, **types, **_form(tile)).local_bytes
 
 
 def _tiling(tile: PortableTile, profile: DeviceProfile) -> PortableTiling:

@@ -31,7 +31,6 @@ class Input(NamedTuple):
 @dataclass(frozen=True)
 class Post:
     expression: Expression  # Its array 0 is the product, and the others are captured.
-    c_type: np.dtype
 
     @property
     def code(self) -> Code:

@@ -16,7 +16,12 @@ _CUT_UNIT = 256
 
 
 def accumulator_type_of(dtype: np.dtype) -> np.dtype:
-    """Halves are summed in float32."""
+    """Halves are summed in float32. Integers are summed without a sign, since then C lets them wrap.
+
+    Booleans are counted in float32 too, where a count that has left zero can never wrap back to it.
+    """
+    if dtype.kind in "iu":
+        return np.dtype(np.uint64 if dtype.itemsize == 8 else np.uint32)
     return np.promote_types(dtype, np.float32)
 
 
@@ -36,11 +41,19 @@ class Product(GemmProblem):
     def of(problem: GemmProblem) -> "Product":
         """Transposed if that makes the result's rows contiguous, since kernels write along rows."""
         product = Product(**vars(problem))
+        if product.post and product.dtype.kind in "biu":
+            product = replace(product, post=product.post.taking([product.accumulator_type]))
         return product.transposed() if is_row_major(problem.out.mT) else product
 
     @property
     def accumulator_type(self) -> np.dtype:
         return accumulator_type_of(self.dtype)
+
+    @property
+    def changes_sums(self) -> bool:
+        """Whether a function or a conversion makes `out` unfit to hold a running total."""
+        is_converted = self.rounds_to is not None or self.out.dtype not in (self.dtype, self.accumulator_type)
+        return self.post is not None or is_converted
 
     @property
     def batch_size(self) -> int:

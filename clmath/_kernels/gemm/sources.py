@@ -15,6 +15,7 @@ from clmath._kernels.source import Source
 from clmath._problem.view import ALIGNMENT
 
 _Self = TypeVar("_Self", bound="ProductSource")
+TYPE_FIELDS = "factor_type", "a_type", "b_type", "addend_type", "result_type", "rounded_type"
 
 
 def is_power_of_two(number: int) -> bool:
@@ -28,8 +29,12 @@ class ProductSource(Source):
     axis_struct = AXIS_STRUCT
     access_bytes = ALIGNMENT  # of a GPU's widest load or store
 
-    factor_type: np.dtype
+    factor_type: np.dtype  # as which the factors are multiplied
+    a_type: np.dtype  # as which each operand lies in memory
+    b_type: np.dtype
+    addend_type: np.dtype
     result_type: np.dtype
+    rounded_type: np.dtype  # that a sum passes through on its way to `result_type`, or else that type
     batch_rank: int
     on_cpu: bool
     raster_group: int = 1  # the rows of tiles that are walked together
@@ -37,21 +42,23 @@ class ProductSource(Source):
 
     @classmethod
     def for_product(cls: type[_Self], product: Product, profile: DeviceProfile, **fields: Any) -> _Self:
+        usual_c_type = product.dtype if product.changes_sums else product.out.dtype
         return cls(
-            factor_type=product.a.dtype,
+            factor_type=product.dtype,
+            a_type=product.a.dtype,
+            b_type=product.b.dtype,
+            addend_type=product.c.dtype if product.c else usual_c_type,
             result_type=product.out.dtype,
+            rounded_type=product.rounds_to or product.out.dtype,
             batch_rank=batch_rank_of(product),
             on_cpu=profile.is_cpu,
-            post=Post(product.post.expression, (product.c or product.a).dtype) if product.post else None,
+            post=Post(product.post.expression) if product.post else None,
             **fields,
         )
 
     def __post_init__(self) -> None:
-        self.require(self.factor_type.char in "efdFD", "real or complex factors")
-        self.require(
-            accumulator_type_of(self.addend_type) == self.accumulator_type,
-            "a c that is summed in the same type as the factors",
-        )
+        for dtype in self.a_type, self.b_type, self.addend_type:
+            self.require(self.is_complex or dtype.kind != "c", "complex sums for a complex operand")
         if self.post:
             self.require(self.post.expression.dtype == self.result_type, "a result of the function's type")
             self.require(not self.on_cpu, "a GPU to apply a function")
@@ -63,12 +70,8 @@ class ProductSource(Source):
 
     @property
     def used_types(self) -> list[np.dtype]:
-        return [self.accumulator_type, *(self.post.code.dtypes if self.post else ())]
-
-    @property
-    def addend_type(self) -> np.dtype:
-        """That of c."""
-        return self.post.c_type if self.post else self.result_type
+        own = (getattr(self, name) for name in TYPE_FIELDS)
+        return [self.accumulator_type, *own, *(self.post.code.dtypes if self.post else ())]
 
     @property
     def loops_over_runs(self) -> bool:
@@ -80,8 +83,10 @@ class ProductSource(Source):
 
     @property
     def plain_twin(self) -> "ProductSource":
-        """The same kernel without a function."""
-        return replace(self, post=None, result_type=self.factor_type) if self.post else self
+        """The same kernel without a function, and with a `c` and an `out` that need no converting."""
+        keeps_sums = self.post is None and self.rounded_type == self.result_type == self.accumulator_type
+        dtype = self.result_type if keeps_sums else self.factor_type
+        return replace(self, post=None, addend_type=dtype, result_type=dtype, rounded_type=dtype)
 
     @property
     def is_half(self) -> bool:
@@ -162,7 +167,8 @@ class PortableSource(ProductSource):
             "a value of each block for each work-item to copy",
         )
         self.require(self.block_k >= max(self.a_block.width, self.b_block.width), "a whole vector of k")
-        self.require(not self.is_half or "k-vectors" not in (self.a_fetch, self.b_fetch), "halves one by one")
+        for fetch, dtype in (self.a_fetch, self.a_type), (self.b_fetch, self.b_type):
+            self.require(fetch != "k-vectors" or dtype == self.accumulator_type, "to convert one by one")
         self.require(self.stages in (1, 2), "one stage or two")
         self.require(self.k_unroll > 0, "a positive count to unroll by")
 
@@ -219,7 +225,8 @@ class GemvSource(ProductSource):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        vector_width = self.access_bytes // self.accumulator_type.itemsize
+        widest = max(dtype.itemsize for dtype in (self.a_type, self.b_type, self.accumulator_type))
+        vector_width = self.access_bytes // widest
         self.require(is_power_of_two(self.group_size), "a work-group whose size is a power of two")
         self.require(self.width in (1, vector_width), "loads of one element or of a whole vector")
         self.require(self.width > 1 or not self.b_in_vectors, "a in vectors if b is")

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
-
 from clmath._kernels.arithmetic import ceil_div
 from clmath._kernels.call import KernelCall
 from clmath._kernels.gemm.gemv_launch import gemv_call
@@ -34,7 +32,7 @@ def longest_accurate_slice(product: Product, profile: DeviceProfile, terms_per_a
 
     A kernel that sums `terms_per_addition` terms apart, for each addition to such a sum, can go further.
     """
-    is_single = np.finfo(product.accumulator_type).bits == 32
+    is_single = product.accumulator_type.char in "fF"
     return terms_per_addition * profile.gemm.longest_running_sum if is_single else product.k
 
 
@@ -63,7 +61,8 @@ def calls_through_scratch(
     slices = ceil_div(product.k, slice_k or product.k)
     partial_sums = scratch.view(product.accumulator_type, (slices, *product.out.shape))
     first = partial_sums.with_axes(partial_sums.axes()[1:])
-    calls = multiply(replace(product, c=None, out=first, alpha=None, post=None, slice_k=slice_k))
+    unfinished = replace(product, c=None, out=first, alpha=None, post=None, rounds_to=None)
+    calls = multiply(replace(unfinished, slice_k=slice_k))
 
     # Adding up very many slices is a long sum again, and is split in its turn.
     total = _as_column_sums(product, partial_sums)
@@ -84,7 +83,7 @@ def _as_column_sums(product: Product, partial_sums: View) -> Product:
 
     slices, *rows, columns = partial_sums.axes()
     return Product(
-        product.dtype,
+        product.accumulator_type,
         a=partial_sums.with_axes([*rows, (1, 0), slices]),  # stands for the ones, and is not read
         b=partial_sums.with_axes([*rows, slices, columns]),
         c=product.c and as_batch_of_rows(product.c),
@@ -92,4 +91,5 @@ def _as_column_sums(product: Product, partial_sums: View) -> Product:
         alpha=product.alpha,
         beta=product.beta,
         post=product.post_with(as_batch_of_rows),
+        rounds_to=product.rounds_to,
     )
