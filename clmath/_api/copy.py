@@ -1,17 +1,41 @@
 """Copies on the device, for the functions that are made of one."""
 
+from collections.abc import Callable
 from typing import Any
 
 from pyopencl.array import Array
 
-from clmath._api.request import Request, dispatch
+from clmath._api.request import Request, dispatch, layout_of
+from clmath._problem.base import Problem
 from clmath._problem.copy import roll_problem
 from clmath._runtime.events import supersede
 
 
+def dispatch_copy(
+    validate: Callable[..., Problem],
+    x: Any,
+    options: dict[str, Any],
+    out: Any,
+    queue: Any,
+    wait_for: Any,
+    backend: Any = None,
+) -> Any:
+    signature = plans = None
+    try:
+        signature = validate, layout_of(x), layout_of(out), backend, *options.values()
+        on: Any = x.queue if queue is None else queue
+        state = on._clmath.state
+        plans = state.calls[signature]
+    except (AttributeError, KeyError, TypeError):  # a numpy operand, a new signature or bad arguments
+        pass
+    if plans is not None:
+        return state.run(plans, on, (x,), out, (), wait_for)
+    return dispatch(Request(validate, {"x": x}, options, out, queue, wait_for, backend), signature)
+
+
 def roll(x: Any, steps: tuple[int, ...], out: Any, queue: Any, wait_for: Any) -> Any:
     """numpy.roll with a step for each axis. Without steps, a plain copy."""
-    return dispatch(Request(roll_problem, {"x": x}, {"steps": steps}, out, queue, wait_for))
+    return dispatch_copy(roll_problem, x, {"steps": steps}, out, queue, wait_for)
 
 
 def device_copy(x: Any, queue: Any, wait_for: Any = None) -> Array:

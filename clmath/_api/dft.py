@@ -72,16 +72,9 @@ def transform(
     if s is not None and type(s) is not int:
         s = integers("s", s)
     if pre is not None or post is not None or centered:
-        options = _options(axes, s, kind, inverse, norm, dtype)
-        request = Request(
-            mapped_dft_problem,
-            {"x": x},
-            {"transform": options, "centered": bool(centered)},
-            out,
-            queue,
-            wait_for,
-            backend,
-        )
+        plain = Transform(*_options(axes, s, kind, inverse, norm, dtype).values())
+        options = {"transform": plain, "centered": bool(centered)}
+        request = Request(mapped_dft_problem, {"x": x}, options, out, queue, wait_for, backend)
         add_function(request, "pre", pre)
         add_function(request, "post", post)
         return dispatch(request)
@@ -104,11 +97,16 @@ def transform(
         return state.run(plans, on, (x,), out, (), wait_for)
 
     options = _options(axes, s, kind, inverse, norm, dtype)
-    return dispatch(
-        Request(dft_problem, {"x": x}, options._asdict(), out, queue, wait_for, backend), signature
-    )
+    return dispatch(Request(dft_problem, {"x": x}, options, out, queue, wait_for, backend), signature)
 
 
-def _options(axes: Any, s: Any, kind: Kind | Cosine, inverse: bool, norm: Any, dtype: Any) -> Transform:
-    axes, s = ((given,) if type(given) is int else given for given in (axes, s))
-    return Transform(axes, s, kind, bool(inverse), norm, dtype_or_none(dtype))
+def _options(axes: Any, s: Any, kind: Kind | Cosine, inverse: bool, norm: Any, dtype: Any) -> dict[str, Any]:
+    """The fields of a Transform, in order."""
+    return {
+        "axes": (axes,) if type(axes) is int else axes,
+        "s": (s,) if type(s) is int else s,
+        "kind": kind,
+        "inverse": bool(inverse),
+        "norm": norm,
+        "dtype": dtype_or_none(dtype),
+    }

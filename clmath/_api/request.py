@@ -207,22 +207,21 @@ class RoundTrip(PreparedCall):
         if out is not None:
             check_out(out)
         arrays.append(out)
-        self._queue = queue_for({}, request.queue)
-        self._state = state_of(self._queue)
+        self._state = state_of(queue_for({}, request.queue))
 
         self._may_lend = may_lend = may_lend and self._state.transfers.can_lend
         self._addresses: list[int | None] = []
         signature = [*_signature_of_options(request), may_lend]
         for x in arrays:
-            address = None
+            address: Any = None
             if isinstance(x, np.ndarray):
                 address = address_of(x) if may_lend else 0
                 signature += x.shape, x.strides, x.dtype, address % ALIGNMENT
             else:
                 signature.append(layout_of(x))
             self._addresses.append(address)
-        if out is not None:
-            signature.append(self._state.device.profile.is_cpu or address % LONGEST_CACHE_LINE)  # type: ignore[operator]
+        if out is not None and not self._state.device.profile.is_cpu:
+            signature.append(address % LONGEST_CACHE_LINE)
         self.plans = self._cached_plans(tuple(signature))
 
     def plan(self) -> Plan:
@@ -283,10 +282,11 @@ class RoundTrip(PreparedCall):
             device.check_fits(name, layout.nbytes)
         plans.layouts = [*map(layouts.get, inputs), lent.get(OUT) or HostLayout.like(plans.result_template)]
         plans.is_on_loan = is_on_loan
+        plans.packed = [index for index, layout in enumerate(plans.layouts) if layout and layout.is_packed]
         return plans
 
 
 def _signature_of_options(request: Request) -> tuple[Any, ...]:
     """With the operands' layouts, this is all that validation reads."""
-    options = request.options_signature or tuple(request.options.items())
-    return request.validate, options, request.backend, tuple(request.inputs)
+    options = request.options_signature or (*request.options, *request.options.values())
+    return request.validate, options, request.backend, *request.inputs

@@ -55,7 +55,11 @@ def copy_distinct(array: np.ndarray, packed: np.ndarray) -> None:
 def packed_bytes(array: np.ndarray) -> np.ndarray:
     """As `HostLayout.packed` describes them. They are the array's own, if it lies that way already."""
     travelling = _distinct(array).transpose(_outermost_first(array))
-    return np.asarray(travelling, array.dtype.newbyteorder("="), "C").ravel().view(np.uint8)
+    return bytes_of(np.asarray(travelling, array.dtype.newbyteorder("="), "C"))
+
+
+def bytes_of(dense: np.ndarray) -> np.ndarray:
+    return np.asarray(dense).ravel("K").view(np.uint8)
 
 
 def _distinct(array: np.ndarray) -> np.ndarray:

@@ -7,19 +7,24 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import cycle
+from mmap import PAGESIZE
 from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
+from clmath._kernels.arithmetic import ceil_div, round_up
 from clmath._opencl.device import Device
+from clmath._runtime.bounce import BounceBuffers, pinned_bytes
 from clmath._runtime.sharing import works_in_place
 
 # A driver copies pageable memory through a pinned area on one thread, at a sixth of the bus's speed.
 # Large transfers go through pinned chunks of our own instead, which several threads fill and empty.
 CHUNK_BYTES = 2 << 20
 _MAX_THREADS = 8
+# From here on, the threads repay the time that they take to wake.
+LARGE_BYTES = 4 << 20
 # Up to here, a transfer takes less time than a trip through a queue.
 SMALL_BYTES = 256 << 10
 
@@ -32,12 +37,7 @@ class _Lane:
 
     def __init__(self, queue: cl.CommandQueue) -> None:
         self._queue = queue
-        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR
-        access: Any = cl.map_flags.READ | cl.map_flags.WRITE
-        buffer = cl.Buffer(queue.context, flags, 2 * CHUNK_BYTES)
-        self._chunks, _ = cl.enqueue_map_buffer(
-            queue, buffer, access, 0, (2, CHUNK_BYTES), np.dtype(np.uint8)
-        )
+        self._chunks = pinned_bytes(queue, 2 * CHUNK_BYTES).reshape(2, CHUNK_BYTES)
 
     def upload(self, buffer: cl.Buffer, pieces: _Pieces) -> None:
         travelling: list[cl.Event] = []
@@ -138,6 +138,7 @@ class Transfers:
         self._device = device
         self.use_pinned = not device.profile.is_cpu
         self.helpers: list[_Helper] = []
+        self._spare: list[BounceBuffers] = []
 
     @cached_property
     def _queue(self) -> cl.CommandQueue:
@@ -148,17 +149,31 @@ class Transfers:
         """Whether the device works on numpy memory where it lies."""
         return works_in_place(self._device, self._queue)
 
+    def take_bounce_buffers(self, queue: cl.CommandQueue) -> BounceBuffers:
+        try:
+            return self._spare.pop()
+        except IndexError:
+            return BounceBuffers(self._device, queue, self._queue)
+
+    def keep(self, bounce: BounceBuffers) -> None:
+        """For the next call, once all work on them is done."""
+        bounce.end_call()
+        self._spare[:] = (bounce,)
+
     def upload(self, name: str, host: np.ndarray) -> cl.Buffer:
         """`host` is flat bytes. On return they are on the device."""
         if not self.use_pinned or host.size <= SMALL_BYTES:
             return self._device.buffer_of(name, host)
         buffer = self._device.new_buffer(name, host.size)
+        self.upload_to(buffer, host)
+        return buffer
+
+    def upload_to(self, buffer: cl.Buffer, host: np.ndarray) -> None:
         if self._has_helpers_for(host):
             self._spread(_Lane.upload, buffer, host)
         else:
             cl.enqueue_copy(self._queue, buffer, host)
             self._queue.finish()  # a blocking write promises only that `host` may change
-        return buffer
 
     def download(
         self, buffer: cl.Buffer, host: np.ndarray, queue: cl.CommandQueue, after: list[cl.Event]
@@ -170,7 +185,7 @@ class Transfers:
             cl.enqueue_copy(queue, host, buffer, wait_for=after)
 
     def _has_helpers_for(self, host: np.ndarray) -> bool:
-        if not self.use_pinned or host.size < _MAX_THREADS * CHUNK_BYTES:
+        if not self.use_pinned or host.size < LARGE_BYTES:
             return False
         if not self.helpers:
             # There may be no pinned memory left, and Python starts no thread once the main one has ended.
@@ -179,7 +194,8 @@ class Transfers:
         return bool(self.helpers)
 
     def _spread(self, move: _Move, buffer: cl.Buffer, host: np.ndarray) -> None:
-        pieces = deque((at, host[at : at + CHUNK_BYTES]) for at in range(0, host.size, CHUNK_BYTES))
+        step = min(CHUNK_BYTES, round_up(ceil_div(host.size, len(self.helpers)), PAGESIZE))
+        pieces = deque((at, host[at : at + step]) for at in range(0, host.size, step))
         shares = {helper: _Share(helper.lane, move, buffer, pieces) for helper in self.helpers}
         try:
             for helper, share in shares.items():

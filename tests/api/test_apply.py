@@ -136,3 +136,16 @@ def test_complex_numbers_need_only_the_alignment_of_a_part(queue):
 def test_bad_arguments(function, arrays, options, error, words):
     with pytest.raises(error, match=words):
         clmath.apply(function, *arrays, **options)
+
+
+def test_a_repeated_call_makes_no_request_and_takes_new_numbers(fresh_queue, monkeypatch):
+    host = np.arange(8, dtype="f4")
+    x = pyopencl.array.to_device(fresh_queue, host)
+
+    def results(low, high):
+        return clmath.apply(lambda v: (v - low) * x + high, x).get(), clmath.copy(x[::-1]).get()
+
+    results(1.0, 2.0)
+    for module in "elementwise", "copy":
+        monkeypatch.setattr(f"clmath._api.{module}.Request", None)
+    np.testing.assert_array_equal(results(3.0, 5.0), ((host - 3) * host + 5, host[::-1]))

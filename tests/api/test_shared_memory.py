@@ -33,7 +33,7 @@ def nothing_copied():
         raise AssertionError("an operand was copied")
 
     with (
-        mock.patch.multiple(Transfers, upload=refuse, download=refuse),
+        mock.patch.multiple(Transfers, upload=refuse, take_bounce_buffers=refuse),
         mock.patch("clmath._runtime.round_trip.copy_distinct", refuse),
     ):
         yield
@@ -109,6 +109,13 @@ def test_one_signature_serves_every_overlap():
         with nothing_copied():
             clmath.apply(lambda v, other=other: v + other, x, out=out)
         assert np.array_equal(space, expected)
+
+
+def test_new_values_at_the_same_address_are_seen():
+    (x, _), (out, _) = at_phase(normal(64), 0), at_phase(normal(64), 0)
+    for seed in range(4):
+        x[:], out[:] = normal(64, seed=seed), 0
+        assert np.array_equal(clmath.copy(x, out=out), x)
 
 
 def test_the_gaps_of_out_keep_their_values():

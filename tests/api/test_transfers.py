@@ -1,16 +1,20 @@
-"""numpy arrays that are large enough to travel through pinned memory, with that size made small."""
+"""numpy arrays that travel through pinned memory, as they do to a device with memory of its own."""
 
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
+import pyopencl as cl
 import pytest
 
 import clmath
-from clmath._runtime import transfer
+from clmath._runtime import bounce, transfer
 from clmath._runtime.lifetime import state_of
 
-from support import Interrupt, interrupted_at, normal, run_script
+from fake_devices import queue_like
+from support import Interrupt, interrupted_at, normal, out_of_order_queue, run_script
 
 
 def through_pinned_memory(queue):
@@ -18,10 +22,40 @@ def through_pinned_memory(queue):
     transfers.use_pinned, transfers.can_lend = True, False
 
 
+@pytest.mark.parametrize("order", ["in order", "out of order"])
+def test_small_arrays_reuse_their_buffers(fresh_queue, monkeypatch, order):
+    queue = fresh_queue if order == "in order" else out_of_order_queue(fresh_queue)
+    through_pinned_memory(queue)
+    monkeypatch.setattr(bounce, "PIECE_BYTES", 1000)
+    x, row = normal((50, 40)), normal(40, seed=1)
+    clmath.apply(np.add, x, x, queue=queue)
+    monkeypatch.setattr(cl, "Buffer", None)
+    for view in x, x[:5], x.T[:, :40], x[::-2], x.astype(">f4"), np.broadcast_to(x[1], x.shape), x[:0]:
+        out = np.zeros((len(view), 80), "f4")
+        np.testing.assert_array_equal(clmath.apply(np.add, view, row, queue=queue), view + row)
+        clmath.apply(np.add, view, row, out=out[:, ::2], queue=queue)
+        np.testing.assert_array_equal(out[:, ::2], view + row)
+        assert not out[:, 1::2].any()
+
+
+def test_large_buffers_are_not_kept():
+    queue, x = queue_like(scratch_limit=1 << 20), normal(1 << 16)
+    through_pinned_memory(queue)
+    np.testing.assert_array_equal(clmath.copy(x, queue=queue), x)
+    assert not state_of(queue).transfers.take_bounce_buffers(queue)._buffers
+
+
+def test_threads_share_no_buffers(fresh_queue):
+    through_pinned_memory(fresh_queue)
+    arrays = [normal(1000, seed=seed) for seed in range(200)]
+    with ThreadPoolExecutor(4) as pool:
+        np.testing.assert_array_equal([*pool.map(partial(clmath.copy, queue=fresh_queue), arrays)], arrays)
+
+
 @pytest.mark.parametrize("count", [2048, 2049, 50021])
 def test_every_byte_arrives(fresh_queue, monkeypatch, count):
     monkeypatch.setattr(transfer, "CHUNK_BYTES", 1024)
-    monkeypatch.setattr(transfer, "SMALL_BYTES", 0)
+    monkeypatch.setattr(transfer, "LARGE_BYTES", 8192)
     through_pinned_memory(fresh_queue)
     for seed in range(2):
         x = normal(count, seed=seed)
@@ -29,14 +63,16 @@ def test_every_byte_arrives(fresh_queue, monkeypatch, count):
     assert state_of(fresh_queue).transfers.helpers
 
 
-def test_every_call_after_an_interrupt_is_right(fresh_queue, monkeypatch):
+@pytest.mark.parametrize("by_threads", [False, True])
+def test_every_call_after_an_interrupt_is_right(fresh_queue, monkeypatch, by_threads):
     monkeypatch.setattr(transfer, "CHUNK_BYTES", 1 << 14)
+    monkeypatch.setattr(transfer, "LARGE_BYTES", 1 << 20 if by_threads else 1 << 30)
     through_pinned_memory(fresh_queue)
     x, out = normal(1 << 18), np.empty(1 << 18, "f4")
     clmath.dft(x, (), out=out, queue=fresh_queue)
     with interrupted_at(None) as points:
         clmath.dft(x, (), out=out, queue=fresh_queue)
-    assert "_spread" in points
+    assert ("_spread" if by_threads else "read") in points
     for point in range(len(points)):
         with suppress(Interrupt), interrupted_at(point):
             clmath.dft(x, (), out=out, queue=fresh_queue)
@@ -78,7 +114,7 @@ def test_a_thread_that_outlives_the_main_one(warm):
         import threading, numpy as np, clmath
         from clmath._runtime.lifetime import state_of
 
-        clmath._runtime.transfer.CHUNK_BYTES = 1 << 16
+        clmath._runtime.transfer.LARGE_BYTES = 1 << 16
         transfers = state_of(clmath.default_queue()).transfers
         transfers.use_pinned, transfers.can_lend = True, False
         x = np.arange(1 << 18, dtype="f4")

@@ -1,0 +1,109 @@
+"""Copies a round trip's operands to and from a device with memory of its own, with only one wait.
+
+Making a buffer takes NVIDIA's driver longer than moving a megabyte, so buffers serve call after call.
+"""
+
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from clmath._opencl.device import Device
+from clmath._opencl.launch import is_in_order
+from clmath._runtime.host_layout import HostLayout, bytes_of, copy_distinct, packed_bytes
+from clmath._runtime.memory import Operand, plain_memory
+
+# An operand goes in pieces, so that one is on the bus while the host copies the next.
+PIECE_BYTES = 512 << 10
+_LEAST_BYTES = 64 << 10
+_KEPT_SHARE_OF_SCRATCH = 8
+
+
+def pinned_bytes(queue: cl.CommandQueue, nbytes: int) -> np.ndarray:
+    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR
+    access: Any = cl.map_flags.READ | cl.map_flags.WRITE
+    buffer = cl.Buffer(queue.context, flags, nbytes)
+    return cl.enqueue_map_buffer(queue, buffer, access, 0, (nbytes,), np.dtype(np.uint8))[0]
+
+
+def _room_for(nbytes: int) -> int:
+    """Rounded up, so that arrays that grow from call to call rarely need a new buffer."""
+    return max(_LEAST_BYTES, 1 << (nbytes - 1).bit_length())
+
+
+class BounceBuffers:
+    """A device buffer and pinned memory for each position among a call's operands.
+
+    One call has them at a time. They are dropped if it fails, since work that uses them may be queued.
+    """
+
+    def __init__(self, device: Device, queue: cl.CommandQueue, idle_queue: cl.CommandQueue) -> None:
+        self._device, self._queue, self._idle_queue = device, queue, idle_queue
+        self._is_in_order = is_in_order(queue)
+        self._buffers: dict[int, tuple[cl.Buffer, int]] = {}
+        self._pinned: dict[int, np.ndarray] = {}
+        # The event of a transfer waits for it when it is dropped.
+        self._writes: list[cl.Event] = []
+
+    def operand(self, position: int, name: str, nbytes: int) -> Operand:
+        buffer, size = self._buffers.get(position, (None, 0))
+        if size < nbytes:
+            device, size = self._device, _room_for(nbytes)
+            others = sum(kept for other, (_, kept) in self._buffers.items() if other != position)
+            if others + size > device.profile.scratch_limit // _KEPT_SHARE_OF_SCRATCH:
+                return Operand(device.new_buffer(name, nbytes))
+            buffer = device.new_buffer(name, size)
+            buffer._clmath_memory = plain_memory(buffer, size, device.context, 0)  # type: ignore[attr-defined]
+            self._buffers[position] = buffer, size
+        return Operand(buffer)
+
+    def write(self, position: int, array: np.ndarray, layout: HostLayout, operand: Operand) -> None:
+        """On return `array` has been read, and the operand's transfer is queued."""
+        queue, buffer, writes = self._queue, operand.base_data, self._writes
+        pinned, earlier = self._pinned_for(position, layout.nbytes), len(writes)
+        if layout.nbytes <= PIECE_BYTES:
+            copy_distinct(array, layout.over(pinned))
+            writes.append(cl.enqueue_copy(queue, buffer, pinned, is_blocking=False))
+        else:
+            source = packed_bytes(array)
+            for start in range(0, layout.nbytes, PIECE_BYTES):
+                piece = pinned[start : start + PIECE_BYTES]
+                piece[:] = source[start : start + PIECE_BYTES]
+                writes.append(cl.enqueue_copy(queue, buffer, piece, dst_offset=start, is_blocking=False))
+                queue.flush()
+        if not self._is_in_order:
+            operand.events += writes[earlier:]
+
+    def read(self, position: int, operand: Operand, layout: HostLayout, result: np.ndarray) -> None:
+        """`result` has that layout."""
+        queue, buffer = self._queue, operand.base_data
+        pinned, after = (
+            self._pinned_for(position, layout.nbytes),
+            None if self._is_in_order else operand.events,
+        )
+        if layout.nbytes <= PIECE_BYTES:
+            cl.enqueue_copy(queue, pinned, buffer, wait_for=after)
+            result[...] = layout.over(pinned)
+            return
+        reads = []
+        for start in range(0, layout.nbytes, PIECE_BYTES):
+            piece = pinned[start : start + PIECE_BYTES]
+            event = cl.enqueue_copy(queue, piece, buffer, src_offset=start, wait_for=after, is_blocking=False)
+            reads.append((start, piece, event))
+        target = bytes_of(result)
+        for start, piece, event in reads:
+            event.wait()
+            target[start : start + PIECE_BYTES] = piece
+
+    def end_call(self) -> None:
+        self._writes.clear()
+
+    def _pinned_for(self, position: int, nbytes: int) -> np.ndarray:
+        pinned = self._pinned.get(position)
+        if pinned is None or pinned.size < nbytes:
+            try:
+                pinned = pinned_bytes(self._idle_queue, _room_for(nbytes))
+            except cl.Error:  # There is no pinned memory left. Any other is only slower.
+                pinned = np.empty(_room_for(nbytes), np.uint8)
+            self._pinned[position] = pinned
+        return pinned[:nbytes]
