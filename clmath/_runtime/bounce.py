@@ -13,8 +13,10 @@ from clmath._opencl.launch import is_in_order
 from clmath._runtime.host_layout import HostLayout, bytes_of, copy_distinct, packed_bytes
 from clmath._runtime.memory import Operand, plain_memory
 
-# An operand goes in pieces, so that one is on the bus while the host copies the next.
-PIECE_BYTES = 512 << 10
+RESULT = -1  # its position
+# Up to here, an operand goes through pinned memory of our own. The driver takes a larger one sooner as it is,
+# since it copies one piece while another is on the bus.
+PINNED_BYTES = 256 << 10
 _LEAST_BYTES = 64 << 10
 _KEPT_SHARE_OF_SCRATCH = 8
 
@@ -58,52 +60,32 @@ class BounceBuffers:
         return Operand(buffer)
 
     def write(self, position: int, array: np.ndarray, layout: HostLayout, operand: Operand) -> None:
-        """On return `array` has been read, and the operand's transfer is queued."""
-        queue, buffer, writes = self._queue, operand.base_data, self._writes
-        pinned, earlier = self._pinned_for(position, layout.nbytes), len(writes)
-        if layout.nbytes <= PIECE_BYTES:
-            copy_distinct(array, layout.over(pinned))
-            writes.append(cl.enqueue_copy(queue, buffer, pinned, is_blocking=False))
+        """Enqueues the transfer, which may read `array` until it is done."""
+        if layout.nbytes <= PINNED_BYTES:
+            source = self._pinned_for(position)[: layout.nbytes]
+            copy_distinct(array, layout.over(source))
         else:
             source = packed_bytes(array)
-            for start in range(0, layout.nbytes, PIECE_BYTES):
-                piece = pinned[start : start + PIECE_BYTES]
-                piece[:] = source[start : start + PIECE_BYTES]
-                writes.append(cl.enqueue_copy(queue, buffer, piece, dst_offset=start, is_blocking=False))
-                queue.flush()
+        self._writes.append(cl.enqueue_copy(self._queue, operand.base_data, source, is_blocking=False))
         if not self._is_in_order:
-            operand.events += writes[earlier:]
+            operand.events.append(self._writes[-1])
 
-    def read(self, position: int, operand: Operand, layout: HostLayout, result: np.ndarray) -> None:
+    def read(self, operand: Operand, layout: HostLayout, result: np.ndarray) -> None:
         """`result` has that layout."""
-        queue, buffer = self._queue, operand.base_data
-        pinned, after = (
-            self._pinned_for(position, layout.nbytes),
-            None if self._is_in_order else operand.events,
-        )
-        if layout.nbytes <= PIECE_BYTES:
-            cl.enqueue_copy(queue, pinned, buffer, wait_for=after)
-            result[...] = layout.over(pinned)
-            return
-        reads = []
-        for start in range(0, layout.nbytes, PIECE_BYTES):
-            piece = pinned[start : start + PIECE_BYTES]
-            event = cl.enqueue_copy(queue, piece, buffer, src_offset=start, wait_for=after, is_blocking=False)
-            reads.append((start, piece, event))
-        target = bytes_of(result)
-        for start, piece, event in reads:
-            event.wait()
-            target[start : start + PIECE_BYTES] = piece
+        is_small = layout.nbytes <= PINNED_BYTES
+        target = self._pinned_for(RESULT)[: layout.nbytes] if is_small else bytes_of(result)
+        after = None if self._is_in_order else operand.events
+        cl.enqueue_copy(self._queue, target, operand.base_data, wait_for=after)
+        if is_small:
+            result[...] = layout.over(target)
 
     def end_call(self) -> None:
         self._writes.clear()
 
-    def _pinned_for(self, position: int, nbytes: int) -> np.ndarray:
-        pinned = self._pinned.get(position)
-        if pinned is None or pinned.size < nbytes:
+    def _pinned_for(self, position: int) -> np.ndarray:
+        if position not in self._pinned:
             try:
-                pinned = pinned_bytes(self._idle_queue, _room_for(nbytes))
+                self._pinned[position] = pinned_bytes(self._idle_queue, PINNED_BYTES)
             except cl.Error:  # There is no pinned memory left. Any other is only slower.
-                pinned = np.empty(_room_for(nbytes), np.uint8)
-            self._pinned[position] = pinned
-        return pinned[:nbytes]
+                self._pinned[position] = np.empty(PINNED_BYTES, np.uint8)
+        return self._pinned[position]

@@ -1,6 +1,8 @@
 """Runs a plan from numpy arrays to a numpy array, and waits for it.
 
-`arrays` are always the inputs and then `out`, which may be None.
+`arrays` are always the inputs and then `out`, which may be None. After an error or an interrupt the queue is
+finished, so that no work touches them any more. Nothing comes before that call, since Python looks for
+another signal whenever it enters a function of its own.
 """
 
 from collections.abc import Sequence
@@ -9,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from clmath._runtime import sharing, transfer
+from clmath._runtime.bounce import RESULT
 from clmath._runtime.host_layout import bytes_of, copy_distinct, packed_bytes
 from clmath._runtime.memory import Operand
 from clmath._runtime.plan import PlanSet
@@ -53,7 +56,6 @@ def run_on_loan(
         else:
             sharing.take_back(queue, out, layouts[last])
     except BaseException:
-        # Python looks for signals on entering a function of its own, so none may come before this call.
         finish()
         raise
     return _delivered(lent[last], arrays[last])
@@ -63,24 +65,27 @@ def run_on_copies(
     state: QueueState, plans: HostPlanSet, arrays: list[Any], scalars: tuple[Any, ...]
 ) -> np.ndarray:
     transfers, queue, layouts, out = state.transfers, state.queue, plans.layouts, arrays[-1]
-    bounce, inputs = transfers.take_bounce_buffers(queue), arrays[:-1]
-    for position, name in plans.input_positions:
-        if layout := layouts[position]:
-            operand = inputs[position] = bounce.operand(position, name, layout.nbytes)
-            if layout.nbytes >= transfer.LARGE_BYTES:
-                transfers.upload_to(operand.base_data, packed_bytes(arrays[position]))
-            elif layout.nbytes:
-                bounce.write(position, arrays[position], layout, operand)
-    layout = layouts[-1]
-    operand = bounce.operand(-1, "the result", layout.nbytes)
-    state.run(plans, queue, inputs, operand, scalars, None)
-    result = out
+    bounce, inputs, finish = transfers.take_bounce_buffers(queue), arrays[:-1], queue.finish
+    result, result_layout = out, layouts[RESULT]
     if result is None or not result.flags.forc:
-        result = np.ndarray(layout.shape, layout.dtype, strides=layout.strides)
-    if layout.nbytes >= transfer.LARGE_BYTES:
-        transfers.download(operand.base_data, bytes_of(result), queue, operand.events)
-    else:
-        bounce.read(-1, operand, layout, result)
+        result = np.ndarray(result_layout.shape, result_layout.dtype, strides=result_layout.strides)
+    try:
+        for position, name in plans.input_positions:
+            if layout := layouts[position]:
+                operand = inputs[position] = bounce.operand(position, name, layout.nbytes)
+                if layout.nbytes >= transfer.LARGE_BYTES:
+                    transfers.upload_to(operand.base_data, packed_bytes(arrays[position]))
+                elif layout.nbytes:
+                    bounce.write(position, arrays[position], layout, operand)
+        operand = bounce.operand(RESULT, "the result", result_layout.nbytes)
+        state.run(plans, queue, inputs, operand, scalars, None)
+        if result_layout.nbytes >= transfer.LARGE_BYTES:
+            transfers.download(operand.base_data, bytes_of(result), queue, operand.events)
+        else:
+            bounce.read(operand, result_layout, result)
+    except BaseException:
+        finish()
+        raise
     transfers.keep(bounce)
     return _delivered(result, out)
 

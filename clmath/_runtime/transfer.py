@@ -7,14 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import cycle
-from mmap import PAGESIZE
 from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
-from clmath._kernels.arithmetic import ceil_div, round_up
 from clmath._opencl.device import Device
 from clmath._runtime.bounce import BounceBuffers, pinned_bytes
 from clmath._runtime.sharing import works_in_place
@@ -23,8 +21,8 @@ from clmath._runtime.sharing import works_in_place
 # Large transfers go through pinned chunks of our own instead, which several threads fill and empty.
 CHUNK_BYTES = 2 << 20
 _MAX_THREADS = 8
-# From here on, the threads repay the time that they take to wake.
-LARGE_BYTES = 4 << 20
+# From here on, the threads surely repay the millisecond that they take to wake and to take turns.
+LARGE_BYTES = 32 << 20
 # Up to here, a transfer takes less time than a trip through a queue.
 SMALL_BYTES = 256 << 10
 
@@ -194,8 +192,7 @@ class Transfers:
         return bool(self.helpers)
 
     def _spread(self, move: _Move, buffer: cl.Buffer, host: np.ndarray) -> None:
-        step = min(CHUNK_BYTES, round_up(ceil_div(host.size, len(self.helpers)), PAGESIZE))
-        pieces = deque((at, host[at : at + step]) for at in range(0, host.size, step))
+        pieces = deque((at, host[at : at + CHUNK_BYTES]) for at in range(0, host.size, CHUNK_BYTES))
         shares = {helper: _Share(helper.lane, move, buffer, pieces) for helper in self.helpers}
         try:
             for helper, share in shares.items():

@@ -6,7 +6,6 @@ from contextlib import suppress
 from functools import partial
 
 import numpy as np
-import pyopencl as cl
 import pytest
 
 import clmath
@@ -26,10 +25,11 @@ def through_pinned_memory(queue):
 def test_small_arrays_reuse_their_buffers(fresh_queue, monkeypatch, order):
     queue = fresh_queue if order == "in order" else out_of_order_queue(fresh_queue)
     through_pinned_memory(queue)
-    monkeypatch.setattr(bounce, "PIECE_BYTES", 1000)
+    monkeypatch.setattr(bounce, "PINNED_BYTES", 1000)
     x, row = normal((50, 40)), normal(40, seed=1)
-    clmath.apply(np.add, x, x, queue=queue)
-    monkeypatch.setattr(cl, "Buffer", None)
+    clmath.apply(np.add, x, x, queue=queue), clmath.apply(np.add, row, row, queue=queue)
+    monkeypatch.setattr(bounce, "pinned_bytes", None)
+    monkeypatch.setattr(state_of(queue).device, "new_buffer", None)
     for view in x, x[:5], x.T[:, :40], x[::-2], x.astype(">f4"), np.broadcast_to(x[1], x.shape), x[:0]:
         out = np.zeros((len(view), 80), "f4")
         np.testing.assert_array_equal(clmath.apply(np.add, view, row, queue=queue), view + row)
