@@ -77,6 +77,33 @@ def test_a_gpu_transposes_in_tiles(rows, columns, has_margin):
     assert bool(source.tile.margin) == has_margin
 
 
+@pytest.mark.parametrize(
+    ("dtype", "rows", "columns", "widths", "is_ragged"),
+    [("u1", 72, 132, (4, 4), False), ("u1", 75, 131, (4, 4), True), ("f2", 3, 701, (1, 2), True)],
+)
+def test_a_gpu_transposes_narrow_elements_in_words(dtype, rows, columns, widths, is_ragged):
+    x, y = whole_numbers((3, rows, columns), dtype), whole_numbers((3, columns, rows), dtype, 1)
+    # With an odd size, the last word of `y` reaches past its buffer.
+    for view in y.swapaxes(1, 2), y[::-1, ::-1].swapaxes(1, 2):
+        tile = source_of("gpu", np.subtract, x, view).tile
+        assert (tile.load_width, tile.store_width) == widths
+        assert (bool(tile.margin), bool(tile.overlap)) == (is_ragged, is_ragged and tile.load_width > 1)
+
+
+def test_a_gpu_stores_words_in_rows_that_start_within_them():
+    x, column = whole_numbers((9, 45), "u1"), whole_numbers((9, 1), "u1", 1)
+    for length in 41, 42, 43:
+        source = source_of("gpu", np.subtract, x[:, 2:][:, :length], column, out=x[:, 2:][:, :length])
+        assert (source.words, source.accesses) == (4, ("dense", "repeated", "dense"))
+
+    def planner(profile, source, target):
+        return copy(profile, source, target, rolls={0: 1, 1: 7})
+
+    actual, (call,) = run_planned("gpu", planner, x, out=np.ones((10, 51), "u1"))
+    np.testing.assert_array_equal(actual, np.roll(np.pad(x, [(0, 1), (0, 6)]), (1, 7), (0, 1)))
+    assert call.source.words
+
+
 @pytest.mark.parametrize("columns", [3, 5, 150])
 def test_a_cpu_applies_a_function_once_in_place_whatever_the_length_of_a_row(columns):
     z = whole_numbers((130, 160), "c8")[:, :columns]
@@ -147,7 +174,8 @@ def test_launches_on_huge_arrays_are_bounded_and_have_long_offsets(profile):
     shape = 70_000, 70_000
     source, target = (View.dense(name, np.dtype("u1"), shape) for name in ("x", "out"))
     calls = copy(profile, source.T, target)
-    sizes = [int(call.arguments["axes"]["innermost_first"]["length"].prod()) for call in calls]
+    margin = [calls[0].source.tile.margin if not profile.is_cpu else 0, 0, 0, 0]
+    sizes = [int((call.arguments["axes"]["innermost_first"]["length"] - margin).prod()) for call in calls]
     assert sum(sizes) == target.size and max(sizes) <= min(2**30, profile.max_launch_bytes / 2)
     assert all(call.source.is_wide for call in calls)
 
@@ -184,6 +212,8 @@ tests.queue_for = queues.get
 tests.test_a_gpu_loads_aligned_runs_as_vectors_and_finishes_the_rest()
 tests.test_a_gpu_takes_runs_only_where_all_rows_are_aligned()
 tests.test_a_gpu_transposes_in_tiles(19, 159, True)
+tests.test_a_gpu_transposes_narrow_elements_in_words("u1", 35, 67, (4, 4), True)
+tests.test_a_gpu_stores_words_in_rows_that_start_within_them()
 tests.test_a_cpu_applies_a_function_once_in_place_whatever_the_length_of_a_row(21)
 for kernels in queues:
     tests.test_a_copy_crops_and_pads_and_then_rolls(kernels)
