@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from clmath import native
+from clmath._api.contraction import einsum, tensordot
 from clmath._api.dft import dft
 from clmath._api.elementwise import apply, copy
 from clmath._api.gemm import gemm
@@ -41,6 +42,7 @@ __all__ = [
     "copy",
     "default_queue",
     "dft",
+    "einsum",
     "explain",
     "fft",
     "gemm",
@@ -48,6 +50,7 @@ __all__ = [
     "native",
     "scipy_backend",
     "teardown",
+    "tensordot",
 ]
 
 

@@ -23,11 +23,11 @@ class Explanation:
 def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
     """Which backend `function(*args, **kwargs)` takes, and why each other is passed over.
 
-    `function` is gemm, dft, or a transform or convolution of clmath.fft. The call is checked and planned, so
+    `function` is any of clmath or clmath.fft that takes a `backend`. The call is checked and planned, so
     it compiles and raises as it would, but it is not run: nothing is written to `out`.
     """
     call = function(*args, **kwargs | {"queue": PlanOnly(kwargs.get("queue"))})
     if not isinstance(call, PreparedCall):
-        raise TypeError(f"{function!r} ran no backend; give gemm, dft or a transform of clmath.fft")
+        raise TypeError(f"{function!r} ran no backend; give one such as gemm, einsum or dft")
     selection = call.plan().selection
     return Explanation(str(call.plans.problem), selection.backend, dict(selection.passed_over))

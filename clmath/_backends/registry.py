@@ -16,6 +16,7 @@ DFT_BACKENDS: tuple[Backend[DftProblem], ...] = (*builtin_dft.BACKENDS, ClFftBac
 
 BY_OPERATION: dict[str, Sequence[Backend[Any]]] = {
     "gemm": GEMM_BACKENDS,
+    "contraction": GEMM_BACKENDS,  # one without any product, which asks nothing of them
     "dft": DFT_BACKENDS,
     "dct": builtin_dft.BACKENDS,
     "convolution": builtin_dft.BACKENDS,

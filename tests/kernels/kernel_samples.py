@@ -6,6 +6,9 @@ from clmath._kernels.elementwise.apply import apply
 from clmath._kernels.elementwise.copy import copy
 from clmath._kernels.elementwise.hermitian import fill_mirror
 from clmath._kernels.elementwise.overlap_add import overlap_add
+from clmath._kernels.scratch import Scratch
+from clmath._kernels.summation import planner as summation
+from clmath._problem.contraction.problem import einsum_problem
 from clmath._problem.functions.function import function_of
 from clmath._problem.functions.trace import traced
 from clmath._problem.view import View
@@ -24,6 +27,11 @@ def elementwise_samples(profile):
         arguments = [argument.broadcast_to(shape) for argument in arguments]
         return apply(profile, typed, arguments, view("out", typed.dtype, shape))
 
+    def summed(subscripts, *arrays):
+        operands = {str(position): array for position, array in enumerate(arrays)}
+        (step,) = einsum_problem(out=None, subscripts=subscripts, search=None, dtype=None, **operands).steps
+        return summation.plan(step, profile, Scratch())
+
     widest = "complex128" if profile.has_double else "complex64"
     z, row, square = view("z", "complex64"), view("row", "float32", (64,)), (301, 301)
     samples = {
@@ -39,6 +47,7 @@ def elementwise_samples(profile):
         "apply-phase": applied(lambda z, m: z / abs(z) * m, z, row),
         "apply-exponential": applied(lambda z, v: z * np.exp(-0.1j * v), z, row),
         "apply-transposed": applied(np.multiply, view("x", widest, square).T, view("y", widest, square)),
+        "sum-of-products": summed("ij,ij->j", np.empty((50, 60), widest), np.empty((50, 60), "float16")),
         "fill-mirror": fill_mirror(profile, view("out", widest), (1, 2)),
         "overlap-add": overlap_add(profile, z, row, 16, view("out", "complex64", (30, 39 * 16 + 64))),
     }

@@ -146,7 +146,9 @@ def _storing_words(tile: Tile, walk: Walk) -> Tile:
 
 
 def _lines_are_words(walk: Walk, view: int, axis: int, width: int) -> bool:
-    return width == 1 or (walk.axes[axis].length % width == 0 and lines_start_aligned(walk, view, axis, width))
+    return width == 1 or (
+        walk.axes[axis].length % width == 0 and lines_start_aligned(walk, view, axis, width)
+    )
 
 
 def _sector_margin(profile: DeviceProfile, walk: Walk, columns: int) -> int:

@@ -66,7 +66,10 @@ class MapSource(WalkSource):
 
 
 def access_along_first_axis(walk: Walk, view: int) -> Access:
-    step = walk.axes[0].steps[view]
+    return access_of_step(walk.axes[0].steps[view])
+
+
+def access_of_step(step: int) -> Access:
     return "dense" if step == 1 else "strided" if step else "repeated"
 
 

@@ -1,0 +1,106 @@
+"""The public contractions."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from clmath._api.functions import dtype_or_none
+from clmath._api.host import HostInput, as_numpy
+from clmath._api.request import Request, dispatch, layout_of
+from clmath._problem.contraction.order import search_or_path
+from clmath._problem.contraction.problem import einsum_problem, tensordot_problem
+from clmath._problem.contraction.subscripts import Sublists, sublist, tensordot_axes
+
+_SCALARS = {"alpha": 1, "beta": 0}  # of every product
+_SCALAR_VALUES = tuple(_SCALARS.values())
+
+
+def einsum(
+    subscripts: Any,
+    /,
+    *operands: Any,
+    dtype: Any = None,
+    optimize: Any = True,
+    out: Any = None,
+    queue: cl.CommandQueue | None = None,
+    wait_for: Iterable[cl.Event] | None = None,
+    backend: str | None = None,
+) -> Any:
+    """numpy.einsum on an OpenCL device, with subscripts in a string or in a list after each operand.
+
+    It takes the operands two at a time, in the order of numpy.einsum_path, and runs them as matrix products
+    where it can. `optimize` may name its search, "greedy" or "optimal", or give a path.
+    `dtype`, `out`, `queue`, `wait_for` and `backend` are as in clmath.gemm.
+    """
+    if not isinstance(subscripts, str):
+        subscripts, operands = _interleaved((subscripts, *operands))
+    search = None if optimize is True else search_or_path(optimize)
+    key = einsum_problem, subscripts, search, dtype, backend
+    signature, result = _repeat(key, operands, out, queue, wait_for)
+    if result is not None:
+        return result
+    inputs = {f"operand {position}": operand for position, operand in enumerate(operands)}
+    options = {"subscripts": subscripts, "search": search, "dtype": dtype_or_none(dtype)}
+    request = Request(
+        einsum_problem, _typed(inputs), options, out, queue, wait_for, backend, scalars=_SCALARS
+    )
+    return dispatch(request, signature)
+
+
+def tensordot(
+    a: Any,
+    b: Any,
+    axes: int | Sequence[int | Sequence[int]] = 2,
+    *,
+    dtype: Any = None,
+    out: Any = None,
+    queue: cl.CommandQueue | None = None,
+    wait_for: Iterable[cl.Event] | None = None,
+    backend: str | None = None,
+) -> Any:
+    """numpy.tensordot on an OpenCL device: the sums over the last `axes` axes of `a` and the first of `b`.
+
+    `axes` may also be a pair, with the axes of `a` and those of `b`.
+    `dtype`, `out`, `queue`, `wait_for` and `backend` are as in clmath.gemm.
+    """
+    summed = axes if type(axes) is int else tensordot_axes(axes)
+    signature, result = _repeat((tensordot_problem, summed, dtype, backend), (a, b), out, queue, wait_for)
+    if result is not None:
+        return result
+    inputs, options = _typed({"a": a, "b": b}), {"axes": summed, "dtype": dtype_or_none(dtype)}
+    request = Request(tensordot_problem, inputs, options, out, queue, wait_for, backend, scalars=_SCALARS)
+    return dispatch(request, signature)
+
+
+def _repeat(key: tuple[Any, ...], operands: Sequence[Any], out: Any, queue: Any, wait_for: Any) -> Any:
+    """The signature of a call on device arrays, and its result if it has been made before."""
+    signature = None
+    try:
+        signature = key, layout_of(out), *map(layout_of, operands)
+        on = operands[0].queue if queue is None else queue
+        state = on._clmath.state
+        plans = state.calls[signature]
+    except (AttributeError, LookupError, TypeError):  # numpy operands, a new signature or bad arguments
+        return signature, None
+    return signature, state.run(plans, on, operands, out, _SCALAR_VALUES, wait_for)
+
+
+def _interleaved(arguments: tuple[Any, ...]) -> tuple[Sublists, tuple[Any, ...]]:
+    if len(arguments) < 2:
+        raise ValueError("einsum needs a string of subscripts and the operands, or a list after each operand")
+    lists = arguments[1::2]
+    inputs = tuple(sublist(f"the list of operand {position}", each) for position, each in enumerate(lists))
+    output = sublist("the output's list", arguments[-1]) if len(arguments) % 2 else None
+    return Sublists(inputs, output), arguments[: 2 * len(lists) : 2]
+
+
+def _typed(inputs: dict[str, Any]) -> dict[str, Any]:
+    """Unlike a ufunc, numpy's contractions give a Python number the widest type of its kind."""
+    return {
+        name: HostInput(name, as_numpy(name, np.asarray(x)), is_number=True)
+        if type(x) in (bool, int, float, complex)
+        else x
+        for name, x in inputs.items()
+    }

@@ -1,0 +1,1 @@
+"""Sums of an expression along axes."""

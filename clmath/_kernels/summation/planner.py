@@ -1,0 +1,202 @@
+"""Plans a Summation. One launch sums along one axis, and leaves partial sums to a further one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clmath._kernels.arithmetic import ceil_div, power_of_two_up_to, round_up
+from clmath._kernels.call import KernelCall
+from clmath._kernels.elementwise.functions.code import Code
+from clmath._kernels.elementwise.map import Access, MapSource, access_of_step
+from clmath._kernels.elementwise.walk import Axis, Walk, group_size_for, rank_for
+from clmath._kernels.profile import DeviceProfile
+from clmath._kernels.scratch import Scratch
+from clmath._problem.functions.expression import Expression, Node
+from clmath._problem.summation import Summation
+from clmath._problem.view import View, merged_axes
+
+# Rounding errors grow with the terms that are added one after another.
+_MAX_SERIAL_TERMS = 1024
+# On a GPU, the fewest terms that pay for a lane, the number with which it runs best, and the fewest that
+# pay for a further launch.
+_LEAST_LANE_TERMS, _USUAL_LANE_TERMS, _LEAST_SLICE_TERMS = 4, 32, 64
+_CPU_LANES = 16
+_CPU_BLOCK = 2048  # sums that stay in the first cache
+_CPU_ITEM_TERMS = 1 << 15  # that pay for starting a work-item
+_CPU_ITEMS_PER_CORE = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class SumSource(MapSource):
+    """Its expression is `term`, cast to the target's type."""
+
+    kernel_name = "summation"
+
+    term: Expression
+
+    @property
+    def code(self) -> Code:
+        dtype = self.term.dtype
+        add = Expression((Node("array", dtype, (0,)), Node("array", dtype, (1,)), Node("add", dtype, (0, 1))))
+        return Code({"term": self.term, "plus": add, "rounded": _identity(dtype).cast_to(self.dtypes[-1])})
+
+
+@dataclass(frozen=True, kw_only=True)
+class GpuSumSource(SumSource):
+    template = "summation/gpu.cl.j2"
+
+    group_size: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class CpuSumSource(SumSource):
+    """`accesses` are along the summed axis if `is_along`, and otherwise along the walk's first."""
+
+    template = "summation/cpu.cl.j2"
+    lanes = _CPU_LANES
+    most_results = _CPU_BLOCK
+
+    is_along: bool
+
+
+class _Sharing(NamedTuple):
+    """How work-items share the sums."""
+
+    is_along: bool  # whether neighbours take neighbouring terms, and not neighbouring sums
+    lanes: int  # that share a slice of a sum
+    slice_terms: int
+
+
+def plan(problem: Summation, profile: DeviceProfile, scratch: Scratch) -> list[KernelCall]:
+    out, rank = problem.out, len(problem.out.shape)
+    views = [*problem.inputs, out.with_axes([*out.axes(), *((n, 0) for n in problem.inputs[0].shape[rank:])])]
+    largest = max(problem.inputs, key=lambda view: view.without_repeats().size)
+
+    def axes_in_largest(axes: range) -> list[Axis]:
+        """The innermost first, but with those last along which it repeats."""
+        merged = sorted(merged_axes([*views, largest], axes), key=lambda axis: abs(axis[1][-1]) or np.inf)
+        sizes = [view.dtype.itemsize for view in views]
+        return [Axis(n, tuple(map(int.__floordiv__, steps, sizes))) for n, steps in merged]
+
+    kept, summed = axes_in_largest(range(rank)), axes_in_largest(range(rank, len(largest.shape)))
+    position = problem.inputs.index(largest)
+    along = summed.pop(max(range(len(summed)), key=lambda index: summed[index].length))
+    others = sorted([*kept, *summed], key=lambda axis: abs(axis.steps[position]) or np.inf)
+    is_along = not others or (abs(along.steps[position]) or np.inf) < (
+        abs(others[0].steps[position]) or np.inf
+    )
+    if profile.is_cpu and others and others[0].length < _CPU_LANES:
+        others.sort(key=lambda axis: -axis.length)
+    walk = Walk(tuple(views), tuple(others) or (Axis(1, (0,) * len(views)),))
+    sharing = (_cpu_sharing if profile.is_cpu else _gpu_sharing)(walk, along.length, is_along, profile)
+    slices = ceil_div(along.length, sharing.slice_terms)
+    if slices == 1 and not summed:
+        return _calls(problem.term, walk, along, sharing, 0, profile)
+
+    # The partial sums lie as the walk goes, so that they are written in order.
+    partial = scratch.view(problem.term.dtype, [slices, *(axis.length for axis in reversed(walk.axes))])
+    steps = partial.strides[:0:-1]
+    axes = [Axis(axis.length, (*axis.steps[:-1], step)) for axis, step in zip(walk.axes, steps, strict=True)]
+    first = Walk((*problem.inputs, partial), tuple(axes))
+    calls = _calls(problem.term, first, along, sharing, walk.size, profile)
+    return calls + plan(_sum_of_partials(problem, partial, walk), profile, scratch)
+
+
+def _sum_of_partials(problem: Summation, partial: View, walk: Walk) -> Summation:
+    """`partial` has the slices and then the walk's axes, of which those are summed that do not move `out`."""
+    out_steps = [0, *(axis.steps[-1] * problem.out.dtype.itemsize for axis in reversed(walk.axes))]
+    order = sorted(range(len(out_steps)), key=lambda axis: not out_steps[axis])
+    out = problem.out.with_axes((partial.shape[axis], out_steps[axis]) for axis in order if out_steps[axis])
+    return replace(problem, term=_identity(partial.dtype), inputs=(partial.transposed(order),), out=out)
+
+
+def _identity(dtype: np.dtype) -> Expression:
+    return Expression((Node("array", dtype, (0,)),))
+
+
+def _gpu_sharing(walk: Walk, terms: int, is_along: bool, profile: DeviceProfile) -> _Sharing:
+    group_size, filling = group_size_for(profile), profile.compute_units * profile.resident_items // walk.size
+    if is_along:
+        lanes = min(max(filling, profile.simd_width, terms // _USUAL_LANE_TERMS), group_size)
+    else:
+        lanes = min(filling, group_size // min(walk.size, profile.simd_width))
+    lanes = power_of_two_up_to(max(1, min(lanes, terms // _LEAST_LANE_TERMS)))
+    slices = max(1, min(2 * filling // lanes, terms // (lanes * _LEAST_SLICE_TERMS)))
+    return _Sharing(is_along, lanes, min(round_up(ceil_div(terms, slices), lanes), lanes * _MAX_SERIAL_TERMS))
+
+
+def _cpu_sharing(walk: Walk, terms: int, is_along: bool, profile: DeviceProfile) -> _Sharing:
+    if is_along or walk.axes[0].length < min(terms, _CPU_LANES):
+        return _Sharing(True, _CPU_LANES, _CPU_LANES * _MAX_SERIAL_TERMS)
+    block = min(walk.axes[0].length, _CPU_BLOCK)
+    wanted = _CPU_ITEMS_PER_CORE * profile.compute_units // (walk.size // block)
+    slices = max(1, min(wanted, terms * block // _CPU_ITEM_TERMS))
+    return _Sharing(False, 1, min(ceil_div(terms, slices), _MAX_SERIAL_TERMS))
+
+
+def _calls(
+    term: Expression, walk: Walk, along: Axis, sharing: _Sharing, slice_step: int, profile: DeviceProfile
+) -> list[KernelCall]:
+    """Each slice's sums lie `slice_step` further in the target."""
+    slices = ceil_div(along.length, sharing.slice_terms)
+    arguments: dict[str, Any] = {f"input{i}_step": np.int64(step) for i, step in enumerate(along.steps[:-1])}
+    arguments |= {"terms": np.int64(along.length), "slice_terms": np.int32(sharing.slice_terms)}
+    arguments["slice_step"] = np.int64(slice_step)
+    sum_bytes = along.length * sum(view.dtype.itemsize for view in walk.views[:-1])
+    most = min(profile.max_launch_bytes / sum_bytes, (1 << 30) // (slices * sharing.lanes))
+    call = _cpu_call if profile.is_cpu else _gpu_call
+    return [call(term, part, along, sharing, arguments, profile) for part in walk.launches(most)]
+
+
+def _fields(
+    term: Expression, walk: Walk, accesses: Sequence[Access], profile: DeviceProfile
+) -> dict[str, Any]:
+    return {
+        "term": term,
+        "expression": term.cast_to(walk.views[-1].dtype),
+        "dtypes": tuple(view.dtype for view in walk.views),
+        "accesses": (*accesses, "strided"),
+        "rank": rank_for(walk),
+        "is_wide": True,
+        "wraps": False,
+        "on_cpu": profile.is_cpu,
+    }
+
+
+def _gpu_call(
+    term: Expression,
+    walk: Walk,
+    along: Axis,
+    sharing: _Sharing,
+    shared: dict[str, Any],
+    profile: DeviceProfile,
+) -> KernelCall:
+    accesses: list[Access] = ["strided" for _ in walk.views[:-1]]
+    source = GpuSumSource(**_fields(term, walk, accesses, profile), group_size=group_size_for(profile))
+    axes, sums = source.cut(walk)
+    blocks = ceil_div(sums * sharing.lanes, source.group_size)
+    arguments = shared | {"axes": axes, "blocks": np.uint32(blocks), "sum_count": np.uint32(sums)}
+    arguments |= {
+        "lane_bits": np.int32(sharing.lanes.bit_length() - 1),
+        "is_along": np.int32(sharing.is_along),
+    }
+    groups = blocks * ceil_div(along.length, sharing.slice_terms)
+    return source.call(walk, (), groups, source.group_size, **arguments)
+
+
+def _cpu_call(
+    term: Expression,
+    walk: Walk,
+    along: Axis,
+    sharing: _Sharing,
+    shared: dict[str, Any],
+    profile: DeviceProfile,
+) -> KernelCall:
+    accesses = [access_of_step(step) for step in (along if sharing.is_along else walk.axes[0]).steps[:-1]]
+    source = CpuSumSource(**_fields(term, walk, accesses, profile), is_along=sharing.is_along)
+    block = min(ceil_div(_CPU_ITEM_TERMS, along.length), _CPU_BLOCK) if sharing.is_along else _CPU_BLOCK
+    axes, blocks = source.cut(walk, [block])
+    arguments = shared | {"axes": axes, "blocks": np.uint32(blocks), "block_length": np.int32(block)}
+    return source.call(walk, (), blocks * ceil_div(along.length, sharing.slice_terms), 1, **arguments)

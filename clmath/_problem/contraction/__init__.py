@@ -1,0 +1,1 @@
+"""einsum and tensordot, reduced to products, sums and copies."""
