@@ -12,6 +12,14 @@ A case is OPERATION:TYPE:SIZES[:OPTION]..., for example
     a view is plain, strided, cropped, transposed, or a row or a column that is broadcast)
 gemm and dft take :host (numpy in and out) and :overhead (the host's time alone).
 
+A call is any public function as users write it, in any type, against the same lines in the array libraries:
+  call-gemm:int8:500x400x300:batch=2:addend=float32   call-einsum:float32:9x8x7:of=ij,jk:to=ki
+  call-tensordot:float32:9x8x7:of=ij,jk   call-copy:uint8:900x700   call-apply:float16:900x700
+  call-transform:float32:8x8:batch=99:function=dctn:type=4   call-fourier_filter:float32:900x700
+  call-convolve:float32:900x700:function=oaconvolve:taps=9   call-stft:float32:900x256:overlap=4
+  call-istft:complex64:900x256:other=float32    (frames x hop)
+Each takes :host and a :view= of its first operand. :other= and :other_view= are for the rest.
+
 The exit status is 1 if clmath gave a wrong answer, crashed or failed.
 """
 
@@ -19,6 +27,7 @@ import argparse
 import contextlib
 import importlib.util
 import json
+import math
 import sys
 import time
 from pathlib import Path
@@ -26,11 +35,14 @@ from pathlib import Path
 from perf import report
 from perf.cases import parse
 from perf.implementations import ALL_NAMES, GROUPS
+from perf.ranking import RANKED_SUITES, rankings
 from perf.runner import Runner
 from perf.suites import suites
 from perf.workers import Failure
 
+_START = time.monotonic()
 _FORMAT = 1
+_LEAST_TIMEOUT = 20  # seconds, that a short limit leaves to one case
 _QUICK_IMPLEMENTATIONS = "clmath,peers"
 
 
@@ -92,13 +104,27 @@ def _parser() -> argparse.ArgumentParser:
     caches.add_argument(
         "--warm",
         action="store_true",
-        help="first compile all cases, JOBS at a time; first calls then show no compile",
+        help="first compile all cases and get numpy's answers, JOBS at a time",
     )
     caches.add_argument(
         "--cold", action="store_true", help="start each implementation with empty kernel caches"
     )
     add("--timeout", type=float, default=180, metavar="SECONDS", help="for one implementation on one case")
+    add(
+        "--limit",
+        type=float,
+        default=math.inf,
+        metavar="SECONDS",
+        help="start no case after this time. --warm gets half of it",
+    )
+    add("--brief", action="store_true", help="time batches of 4 ms, and not of 20")
     add("--json", type=_new_file, metavar="FILE", help="save the run, after every case")
+    add(
+        "--resume",
+        type=_saved_run,
+        metavar="FILE",
+        help="keep the cases of this saved run, and time the others",
+    )
     add(
         "--chart", type=_new_file, metavar="FILE", help="draw the run as .png, .svg or .pdf; needs matplotlib"
     )
@@ -134,17 +160,30 @@ def _chosen(options: argparse.Namespace, gpu: bool) -> dict[str, list[str]]:
 def _measure(
     options: argparse.Namespace, runner: Runner, run: report.Run, todo: list[tuple[str, str]]
 ) -> None:
+    todo = [(suite, case) for suite, case in todo if case not in run["suites"].get(suite, ())]
     if options.warm:
         print("Compiling", file=sys.stderr)
-        runner.warm([case for _, case in todo], run["contestants"])
-    runner.start([case for _, case in todo], run["contestants"])
+    warm_until = _START + options.limit / 2 if options.warm else None
+    runner.start([case for _, case in todo], run["contestants"], warm_until)
+    if "bytes_per_second" not in run and any(suite in RANKED_SUITES for suite, _ in todo):
+        run["bytes_per_second"] = runner.bytes_per_second()
     for done, (suite, case) in enumerate(todo, 1):
+        if time.monotonic() > _START + options.limit:
+            print(f"The time is up, with {len(todo) - done + 1} cases left", file=sys.stderr)
+            break
         start = time.perf_counter()
         print(f"[{done}/{len(todo)}] {case}", end=" ", file=sys.stderr, flush=True)
         run["suites"].setdefault(suite, {})[case] = runner.measure(case, run["contestants"])
         print(f"{time.perf_counter() - start:.1f} s", file=sys.stderr)
         if options.json:
-            options.json.write_text(json.dumps(run, indent=1) + "\n", encoding="utf-8")
+            _save(run, options.json)
+
+
+def _save(run: report.Run, path: Path) -> None:
+    """A run that is killed meanwhile leaves the earlier file whole."""
+    unfinished = path.with_name(path.name + ".part")
+    unfinished.write_text(json.dumps(run, indent=1) + "\n", encoding="utf-8")
+    unfinished.replace(path)
 
 
 def _run(options: argparse.Namespace, runner: Runner) -> report.Run | None:
@@ -165,6 +204,11 @@ def _run(options: argparse.Namespace, runner: Runner) -> report.Run | None:
         "absent": runner.absent,
         "suites": {},
     }
+    if earlier := options.resume:
+        if (earlier["machine"], earlier["contestants"]) != (machine, run["contestants"]):
+            raise ValueError("the run to resume has another machine or other implementations")
+        runner.versions |= earlier["versions"]
+        run = earlier | run | {"suites": earlier["suites"]}
     with contextlib.suppress(KeyboardInterrupt):  # what was measured is still shown
         _measure(options, runner, run, todo)
     return run
@@ -177,14 +221,15 @@ def main(arguments: list[str] | None = None) -> int:
         parser.error("--chart writes .png, .svg or .pdf")
     if options.chart and not importlib.util.find_spec("matplotlib"):
         parser.error("--chart needs matplotlib")
-    if options.jobs < 1:
-        parser.error("--jobs must be 1 or more")
+    if options.jobs < 1 or options.limit <= 0:
+        parser.error("--jobs and --limit must be positive")
     if options.compare:
         if len(options.compare) % 2:
             parser.error("--compare takes pairs of runs, the old one first")
         print(report.comparison(report.best_of(options.compare[::2]), report.best_of(options.compare[1::2])))
         return 0
-    with contextlib.closing(Runner(options.jobs, options.timeout, options.cold)) as runner:
+    timeout = min(options.timeout, max(options.limit, _LEAST_TIMEOUT))
+    with contextlib.closing(Runner(options.jobs, timeout, options.cold, options.brief)) as runner:
         try:
             run = options.show or _run(options, runner)
         except ValueError as error:
@@ -193,7 +238,7 @@ def main(arguments: list[str] | None = None) -> int:
             parser.exit(1, f"The default device cannot be used ({failure.status}): {failure}\n")
     if run is None:
         return 0
-    print(report.tables(run))
+    print(report.tables(run, rankings(run)))
     if options.chart and report.sections(run):
         from perf import chart
 

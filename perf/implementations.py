@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,8 +12,9 @@ import pyopencl.array
 import clmath
 from clmath import fft
 from clmath._runtime.lifetime import state_of
-from perf import array_peers, convolution_peers, function_calls, memories, peers, vkfft_steps
+from perf import array_peers, call_peers, convolution_peers, function_calls, memories, peers, vkfft_steps
 from perf.cases import ACTIVATIONS, Case, Convolution, Dct, Dft, Elementwise, Gemm, Step
+from perf.cases.calls import ArrayCall, GemmCall, SignalCall, TensordotCall, TransformCall
 from perf.peers import Call
 
 
@@ -29,6 +30,8 @@ class Implementation:
 def _clmath(backend: str | None, case: Case, *arrays: Any) -> Call:
     """Lambdas with plain keywords, as users call: `partial` would add the merging of a dict."""
     x, out = arrays[0], arrays[-1]
+    if isinstance(case, ArrayCall):
+        return call_peers.in_clmath(case, *arrays)
     if isinstance(case, Step):
         return function_calls.step(backend, case, *arrays)
     if isinstance(case, Elementwise):
@@ -117,6 +120,19 @@ def _by_kind(calls: dict[type[Case], Callable[..., Call]], **rest: Any) -> Imple
     return Implementation(_timed(*calls), lambda case, *arrays: calls[_kind(case)](case, *arrays), **rest)
 
 
+def _with_calls(
+    peer: Implementation, prepare: Callable[..., Call], takes: Callable[[Any], bool]
+) -> Implementation:
+    """The peer, which also runs those calls of public functions that it `takes`."""
+    return replace(
+        peer,
+        supports=lambda case: takes(case) if isinstance(case, ArrayCall) else peer.supports(case),
+        prepare=lambda case, *arrays: (prepare if isinstance(case, ArrayCall) else peer.prepare)(
+            case, *arrays
+        ),
+    )
+
+
 def _module(name: str, *parts: str) -> Callable[[], str]:
     def load() -> str:
         for part in parts:
@@ -156,7 +172,10 @@ PEERS = {
     ),
     "cuFFT": Implementation(_timed(Dft), peers.cufft, memories.CuPy, _module("cupy", "cupyx.scipy.fftpack")),
     "CuPy": Implementation(
-        _timed(Elementwise), partial(array_peers.elementwise, "cupy"), memories.CuPy, _module("cupy")
+        _timed(Elementwise),
+        partial(array_peers.elementwise, "cupy"),
+        memories.CuPy,
+        _module("cupy", "cupyx.scipy.signal"),
     ),
     "PyTorch": Implementation(
         _timed(Step), array_peers.torch_step, memories.TorchBesideOpenCL, _module("torch")
@@ -171,9 +190,22 @@ PEERS = {
         memory=memories.Host,
         load=_module("scipy", "scipy.fft"),
     ),
+    "pyFFTW": Implementation(_timed(Dft, Dct), peers.pyfftw, memories.Host, _module("pyfftw")),
     "enqueue": Implementation(lambda case: case.overhead, _bare_enqueue),
     "launch": Implementation(lambda case: case.overhead, _own_launches, is_library=False),
-    "to_device": Implementation(lambda case: case.host, _plain_transfers, is_library=False),
+    "to_device": Implementation(
+        lambda case: case.host and not isinstance(case, ArrayCall), _plain_transfers, is_library=False
+    ),
+}
+PEERS |= {
+    name: _with_calls(PEERS[name], prepare, takes)
+    for name, prepare, takes in [
+        ("numpy", call_peers.numpy, lambda case: not isinstance(case, SignalCall)),
+        ("scipy", call_peers.scipy, lambda case: isinstance(case, SignalCall)),
+        ("pyFFTW", call_peers.pyfftw, lambda case: isinstance(case, TransformCall)),
+        ("CuPy", call_peers.cupy, lambda case: True),
+        ("PyTorch", call_peers.torch, lambda case: isinstance(case, GemmCall | TensordotCall)),
+    ]
 }
 BACKENDS = [f"clmath:{name}" for name in ("builtin", "builtin-portable", "clblas", "clblast", "clfft")]
 ALL_NAMES = ["clmath", "clmath.fft", *BACKENDS, *PEERS]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyopencl as cl
+import pyopencl.array
 
 import clmath
 from clmath._cli.timing import seconds_per_call
@@ -17,6 +18,8 @@ from perf.peers import Call
 
 _OVERHEAD_CALLS = 200
 _OVERHEAD_BATCHES = 41
+_BRIEF_BATCH_SECONDS = 0.004
+_COPIED_BYTES = 256 << 20  # more than a cache holds
 
 
 class Unavailable(Exception):
@@ -65,6 +68,22 @@ class Bench:
             "pyopencl": cl.VERSION_TEXT,
         }
 
+    def bytes_per_second(self) -> float:
+        """That the device reads and writes in a copy: the driver's or clmath's, whichever is faster."""
+        queue = clmath.default_queue()
+        count = min(_COPIED_BYTES, queue.device.max_mem_alloc_size) // 4
+        arrays: list[Any] = [cl.array.empty(queue, count, np.float32) for _ in range(2)]
+        x, out = arrays
+        cl.enqueue_fill_buffer(queue, x.data, np.full(1, 1.5, np.float32), 0, x.nbytes)
+        copies: list[Call] = [
+            lambda: cl.enqueue_copy(queue, out.data, x.data),
+            lambda: clmath.copy(x, out=out),
+        ]
+        for copy in copies:
+            copy()
+        queue.finish()
+        return 2 * x.nbytes / min(seconds_per_call(copy, queue.finish) for copy in copies)
+
     def expected(self, case: Case) -> Array:
         return case.expected()
 
@@ -91,10 +110,8 @@ class Bench:
         memory.finish()
         first = time.perf_counter() - start
 
-        rows = (returned if type(returned) is type(arrays[-1]) else arrays[-1]).reshape(
-            -1, case.out_shape[-1]
-        )
-        sample = np.array([memory.download(rows[i]) for i in case.sampled_rows()], np.complex128)
+        result = returned if isinstance(returned, type(arrays[-1]) | np.generic) else arrays[-1]
+        sample = np.array([memory.download(piece) for piece in case.sampled_pieces(result)], np.complex128)
         self._trial = case, memory, call, arrays
         scale = case.library_scale if timed.is_library else 1
         return {"first": first, "sample": scale * sample, "version": version}
@@ -103,12 +120,12 @@ class Bench:
         self.first_call(name, case)
         self._trial = None
 
-    def repeat(self) -> float:
+    def repeat(self, is_brief: bool) -> float:
         assert self._trial is not None
         (case, memory, call, _arrays), self._trial = self._trial, None
         if case.overhead:
             return _host_seconds_per_call(call, clmath.default_queue())
-        return seconds_per_call(call, memory.finish)
+        return seconds_per_call(call, memory.finish, *([_BRIEF_BATCH_SECONDS] if is_brief else []))
 
     @staticmethod
     def _upload(memory: memories.Host, array: Array, offset: int) -> Any:

@@ -5,6 +5,7 @@ call to time. That call leaves its result in the last operand, or returns it if 
 """
 
 import math
+import os
 import weakref
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +18,8 @@ import clmath
 from perf.cases import ACTIVATIONS, Dct, Dft, Gemm, transposed
 
 Call = Callable[[], Any]
+
+FFTW_PLANNING_SECONDS = 3
 
 _BLAS_LETTERS = {"float16": "H", "float32": "S", "float64": "D", "complex64": "C", "complex128": "Z"}
 
@@ -190,6 +193,26 @@ def numpy(case: Gemm, a: Any, b: Any, *rest: Any) -> Call:
     if (case.alpha, case.beta) == (1, 0):
         return partial(np.matmul, a, b, out=c)
     return lambda: case.alpha * (a @ b) + case.beta * c
+
+
+def pyfftw(case: Dft, x: Any, out: Any = None) -> Call:
+    """With a measured plan, on aligned arrays of its own, which the planning overwrites."""
+    import pyfftw
+
+    source = pyfftw.empty_aligned(x.shape, x.dtype)
+    target = source if out is None else pyfftw.empty_aligned(out.shape, out.dtype)
+    direction: Any = "FFTW_BACKWARD" if case.inverse or case.to_real else "FFTW_FORWARD"
+    if isinstance(case, Dct):
+        direction = ["FFTW_REDFT10"] * len(case.transformed)
+    options = {"threads": os.cpu_count(), "planning_timelimit": FFTW_PLANNING_SECONDS}
+    plan = pyfftw.FFTW(source, target, case.transformed, direction, ["FFTW_MEASURE"], **options)
+    source[...] = x
+
+    def call() -> Any:
+        plan.execute()
+        return target
+
+    return call
 
 
 def scipy(case: Dft, x: Any, out: Any = None) -> Call:

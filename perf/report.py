@@ -3,6 +3,7 @@
 import collections
 import re
 import statistics
+from collections.abc import Mapping
 from typing import Any
 
 from perf.cases import parse
@@ -11,7 +12,7 @@ Run = dict[str, Any]
 Rows = dict[str, dict[str, dict[str, Any]]]  # case -> implementation -> result
 
 
-def _table(lines: list[list[str]]) -> str:
+def table(lines: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join(
         "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip()
@@ -19,7 +20,7 @@ def _table(lines: list[list[str]]) -> str:
     )
 
 
-def _microseconds(seconds: float) -> str:
+def microseconds(seconds: float) -> str:
     return f"{seconds * 1e6:.{1 if seconds < 1e-4 else 0}f}"
 
 
@@ -27,7 +28,7 @@ def _mean(ratios: list[float]) -> str:
     return f"{statistics.geometric_mean(ratios):.2f}x" if ratios else ""
 
 
-def _seconds(results: dict[str, Any], name: str) -> float | None:
+def seconds_of(results: dict[str, Any], name: str) -> float | None:
     """The time of a right answer. A wrong one has none that counts."""
     return results[name]["seconds"] if results.get(name, {}).get("status") == "ok" else None
 
@@ -37,7 +38,9 @@ def columns(run: Run, rows: Rows) -> list[str]:
 
 
 def ratios(rows: Rows, name: str, baseline: str) -> dict[str, float]:
-    pairs = {case: (_seconds(results, name), _seconds(results, baseline)) for case, results in rows.items()}
+    pairs = {
+        case: (seconds_of(results, name), seconds_of(results, baseline)) for case, results in rows.items()
+    }
     return {case: theirs / ours for case, (theirs, ours) in pairs.items() if theirs and ours}
 
 
@@ -66,18 +69,18 @@ def _times(rows: Rows, names: list[str]) -> str:
     ratio = {name: ratios(rows, name, baseline) for name in others}
     lines = [[f"µs (times {baseline}'s)", "", *names]]
     for case, results in rows.items():
-        ours = _seconds(results, baseline)
+        ours = seconds_of(results, baseline)
         line = [short(case), parse(case).rate(ours) if ours and not parse(case).overhead else ""]
         for name in names:
-            seconds = _seconds(results, name)
-            cell = _microseconds(seconds) if seconds else results.get(name, {}).get("status", "")
+            seconds = seconds_of(results, name)
+            cell = microseconds(seconds) if seconds else results.get(name, {}).get("status", "")
             line.append(cell + (f" {ratio[name][case]:5.2f}x" if case in ratio.get(name, ()) else ""))
         lines.append(line)
     lines.append(["geometric mean", "", "", *(_mean(list(ratio[name].values())) for name in others)])
     lines.append(["least", "", "", *(_mean(sorted(ratio[name].values())[:1]) for name in others)])
-    totals = [sum(_seconds(results, name) or 0 for results in rows.values()) for name in names]
-    lines.append(["total of the right answers", "", *map(_microseconds, totals)])
-    return _table(lines)
+    totals = [sum(seconds_of(results, name) or 0 for results in rows.values()) for name in names]
+    lines.append(["total of the right answers", "", *map(microseconds, totals)])
+    return table(lines)
 
 
 def _checks(rows: Rows, names: list[str]) -> str:
@@ -91,10 +94,10 @@ def _checks(rows: Rows, names: list[str]) -> str:
     ]
     firsts = [sum(results.get(name, {}).get("first", 0) for results in rows.values()) for name in names]
     lines.append(["total", *(f"{first:.2f}" for first in firsts)])
-    return _table(lines)
+    return table(lines)
 
 
-def _remarks(rows: Rows) -> str:
+def remarks(rows: Rows) -> str:
     cases = collections.defaultdict(list)
     for case, results in rows.items():
         for name, result in results.items():
@@ -110,11 +113,13 @@ def describe(run: Run) -> str:
     return "{device} ({platform}, driver {driver}); {host}".format(**run["machine"])
 
 
-def tables(run: Run) -> str:
-    parts = [describe(run)]
-    for title, rows in sections(run).items():
+def tables(run: Run, ranked: Mapping[str, list[str]]) -> str:
+    """`ranked` has the text for the suites that are shown in another way."""
+    parts = [describe(run), *(part for each in ranked.values() for part in each)]
+    others = {suite: rows for suite, rows in run["suites"].items() if suite not in ranked}
+    for title, rows in sections(run | {"suites": others}).items():
         names = columns(run, rows)
-        parts += [f"== {title}", _times(rows, names), _checks(rows, names), _remarks(rows)]
+        parts += [f"== {title}", _times(rows, names), _checks(rows, names), remarks(rows)]
     absent = (f"{name} is absent: {reason.splitlines()[0]}" for name, reason in run["absent"].items())
     return "\n\n".join(filter(None, [*parts, "\n".join(absent)]))
 
@@ -130,7 +135,7 @@ def best_of(runs: list[Run]) -> Run:
             for case, results in rows.items():
                 best = suites.setdefault(suite, {}).setdefault(case, {})
                 for name, result in results.items():
-                    if name not in best or (_seconds(results, name) or 0) < (_seconds(best, name) or 0):
+                    if name not in best or (seconds_of(results, name) or 0) < (seconds_of(best, name) or 0):
                         best[name] = result
     return runs[0] | {"suites": suites}
 
@@ -147,10 +152,10 @@ def comparison(old: Run, new: Run) -> str:
         for case, results in rows.items():
             lines.append([short(case)])
             for name in names:
-                was, now = _seconds(before[case], name), _seconds(results, name)
+                was, now = seconds_of(before[case], name), seconds_of(results, name)
                 if was and now:
                     gains[name].append(was / now)
-                    lines[-1].append(f"{_microseconds(was)} > {_microseconds(now)} {was / now:5.2f}x")
+                    lines[-1].append(f"{microseconds(was)} > {microseconds(now)} {was / now:5.2f}x")
                 else:
                     lines[-1].append(
                         " > ".join(r.get(name, {}).get("status", "-") for r in (before[case], results))
@@ -158,5 +163,5 @@ def comparison(old: Run, new: Run) -> str:
         if rows:
             lines.append(["least", *(_mean(sorted(each)[:1]) for each in gains.values())])
             lines.append(["geometric mean", *map(_mean, gains.values())])
-            parts += [f"== {title}", _table(lines)]
+            parts += [f"== {title}", table(lines)]
     return "\n\n".join(parts if parts[1:] else [*parts, "The runs have no case in common."])

@@ -19,10 +19,11 @@ _REFERENCE = "reference"
 # OpenBLAS's threads spin for about a tenth of a second after a call, and slow whatever else needs the cores.
 _SETTLE_SECONDS = 0.25
 _SPINNING = (_REFERENCE, "numpy", "PyTorch")  # PyTorch's threads do the same
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # for workers that fill the cores together
 
 
 def _judged(case: Case, sample: Array, expected: Array) -> Result:
-    verdict = Verdict.of(sample, expected, error_bounds(case.dtype).any_size)
+    verdict = Verdict.of(sample, expected, error_bounds(case.precision).any_size)
     fault = {} if verdict.is_right else {"status": "wrong", "reason": describe_error(verdict.error)}
     return {"error": verdict.error} | fault
 
@@ -30,10 +31,11 @@ def _judged(case: Case, sample: Array, expected: Array) -> Result:
 class Runner:
     """Up to `jobs` implementations make their first call at once. Only one is ever timed at a time."""
 
-    def __init__(self, jobs: int, timeout: float, cold: bool) -> None:
+    def __init__(self, jobs: int, timeout: float, cold: bool, is_brief: bool) -> None:
         self.versions: dict[str, str] = {}
         self.absent: dict[str, str] = {}
-        self._jobs, self._timeout = jobs, timeout
+        self._jobs, self._timeout, self._is_brief = jobs, timeout, is_brief
+        self._expected: dict[Case, Array] = {}
         self._workers: dict[str, Worker] = collections.defaultdict(lambda: Worker(timeout, cold))
         self._settled_at = 0.0
 
@@ -41,45 +43,53 @@ class Runner:
     def machine(self) -> dict[str, Any]:
         return self._workers[_REFERENCE].call("machine")
 
-    def warm(self, texts: list[str], names: list[str]) -> None:
-        """Fills the driver's disk cache, on `jobs` workers of its own. A failure shows later, in its row."""
-        # Tuning CLBlast would change the kernels of every later case in that worker.
-        names = [n for n in names if implementation(n).memory is memories.OpenCL and n != "CLBlast-tuned"]
-        todo = iter(
-            [
-                (name, case)
-                for case in map(parse, texts)
-                for name in names
-                if implementation(name).supports(case)
-            ]
-        )
+    def bytes_per_second(self) -> float:
+        return self._workers[_REFERENCE].call("bytes_per_second")
 
-        def work(_: int) -> None:
-            with contextlib.closing(Worker(self._timeout, cold=False)) as worker:
-                for name, case in todo:
-                    with contextlib.suppress(Failure):
-                        worker.call("warm", name, case)
-
-        with ThreadPoolExecutor(self._jobs) as pool:
-            list(pool.map(work, range(self._jobs)))
-
-    def start(self, texts: list[str], names: list[str]) -> None:
+    def start(self, texts: list[str], names: list[str], warm_until: float | None) -> None:
         """Has the workers import their libraries all at once. A failure shows later, in its row."""
         cases = [parse(text) for text in texts]
         names = [name for name in names if any(map(implementation(name).supports, cases))]
         for name in names:
             self._workers[name].ask("load", name)
+        if warm_until is not None:
+            self._warm(cases, names, warm_until)
         for name in names:
             with contextlib.suppress(Failure):
                 self._workers[name].answer()
+
+    def _warm(self, cases: list[Case], names: list[str], deadline: float) -> None:
+        """Fills the compilers' disk caches and computes numpy's answers, on `jobs` workers of its own."""
+        # Tuning CLBlast would change the kernels of every later case in that worker.
+        compiling = [
+            name for name in names if implementation(name).memory is memories.OpenCL or name == "CuPy"
+        ]
+        compiling = [name for name in compiling if name != "CLBlast-tuned"]
+        todo = iter(cases)
+
+        def work(_: int) -> None:
+            with contextlib.closing(Worker(self._timeout, cold=False, variables=_ONE_THREAD)) as worker:
+                for case in todo:
+                    if time.monotonic() > deadline:
+                        break
+                    with contextlib.suppress(Failure):
+                        self._expected[case] = worker.call("expected", case)
+                    for name in compiling:
+                        if implementation(name).supports(case):
+                            with contextlib.suppress(Failure):
+                                worker.call("warm", name, case)
+
+        with ThreadPoolExecutor(self._jobs) as pool:
+            list(pool.map(work, range(self._jobs)))
 
     def measure(self, text: str, names: list[str]) -> dict[str, Result]:
         case = parse(text)
         names = [name for name in names if name not in self.absent and implementation(name).supports(case)]
         if not names:
             return {}
-        names.insert(0, _REFERENCE)
-        answers: dict[str, Any] = {}
+        answers: dict[str, Any] = {_REFERENCE: self._expected.pop(case, None)}
+        if answers[_REFERENCE] is None:
+            names.insert(0, _REFERENCE)
         results = {}
         for at in range(0, len(names), self._jobs):
             group = names[at : at + self._jobs]
@@ -122,7 +132,11 @@ class Runner:
         self.versions[name] = answer["version"]
         if case.host or not self.machine["gpu"]:
             time.sleep(max(0, self._settled_at - time.monotonic()))
-        result = {"status": "ok", "first": answer["first"], "seconds": self._workers[name].call("repeat")}
+        result = {
+            "status": "ok",
+            "first": answer["first"],
+            "seconds": self._workers[name].call("repeat", self._is_brief),
+        }
         self._note_call(name)
         return result
 

@@ -1,8 +1,11 @@
 """Named lists of cases."""
 
 import itertools
-import math
 import random
+
+from perf.contractions import contractions
+from perf.drawing import random_dft, random_gemm, random_steps
+from perf.wide import wide
 
 _GEMM = """
 gemm:float32:32x32x32
@@ -201,62 +204,6 @@ def _opencv_dft() -> list[str]:
     return cases
 
 
-def _log_uniform(rng: random.Random, low: float, high: float) -> int:
-    return round(math.exp(rng.uniform(math.log(low), math.log(high))))
-
-
-def _random_gemm(rng: random.Random, largest: int) -> str:
-    dtype = rng.choice(["float32"] * 4 + ["float64", "complex64", "complex128", "float16"])
-    batch = _log_uniform(rng, 2, 512) if rng.random() < 0.2 else 1
-    limit = largest / math.sqrt(batch)
-    sizes = "x".join(str(_log_uniform(rng, limit / 64, limit)) for _ in range(3))
-    trans = rng.choice(["NN", "NT", "TN", "TT"])
-    return f"gemm:{dtype}:{sizes}:trans={trans}" + (f":batch={batch}" if batch > 1 else "")
-
-
-def _is_smooth(n: int) -> bool:
-    return pow(2 * 3 * 5 * 7, n.bit_length(), n) == 0
-
-
-def _next_smooth(n: int) -> int:
-    return next(filter(_is_smooth, itertools.count(n)))
-
-
-def _random_dft(rng: random.Random, items: int) -> str:
-    rank = rng.choice([1, 1, 2, 2, 3])
-    lengths = [_log_uniform(rng, 16, (items / 2) ** (1 / rank)) for _ in range(rank)]
-    if rng.random() < 0.6:
-        lengths = [_next_smooth(n) for n in lengths]
-    batch = max(1, _log_uniform(rng, items / 8, items) // math.prod(lengths))
-    dtype, flags = rng.choice(
-        [("complex64", "")] * 3 + [("complex64", ":inverse"), ("complex128", ""), ("float32", ":real")]
-    )
-    return f"dft:{dtype}:{'x'.join(map(str, lengths))}:batch={batch}{flags}"
-
-
-def _random_steps(rng: random.Random, items: int) -> list[str]:
-    """Each step once, on up to about `items` values. Programs choose their lengths, so these are smooth."""
-
-    def length(low: int, high: int) -> int:
-        return _next_smooth(_log_uniform(rng, low, high))
-
-    def batch(*sizes: int) -> str:
-        count = max(1, _log_uniform(rng, items / 2, items) // math.prod(sizes))
-        return f"{'x'.join(map(str, sizes))}:batch={count}"
-
-    images = [
-        f"step-{name}:complex64:{batch(length(64, 1024), length(64, 1024))}"
-        for name in ("split", "phase", "mri")
-    ]
-    window, overlap = 2 * length(64, 2048), rng.choice([2, 3, 4, 8])
-    samples = _log_uniform(rng, items, 2 * items) // overlap
-    return [
-        *images,
-        f"step-tomography:float32:{batch(length(256, 4096))}",
-        f"step-spectrogram:float32:{samples}:window={window}:hop={window // overlap}",
-    ]
-
-
 def _elementwise(side: int) -> list[str]:
     square, odd = f"{side}x{side}", f"{side // 2 + 1}x{side - 1}"
     views = ["plain", "strided", "cropped", "transposed", "row", "column"]
@@ -295,17 +242,19 @@ def suites(seed: int, gpu: bool) -> dict[str, list[str]]:
         "variants-dft": _DFT_VARIANTS.split(),
         "cpu-gemm": _CPU_GEMM.split(),
         "cpu-dft": _CPU_DFT.split(),
-        "random-gemm": [_random_gemm(rng, 8192 if gpu else 1536) for _ in draws],
-        "random-dft": [_random_dft(rng, 1 << (25 if gpu else 21)) for _ in draws],
+        "random-gemm": [random_gemm(rng, 8192 if gpu else 1536) for _ in draws],
+        "random-dft": [random_dft(rng, 1 << (25 if gpu else 21)) for _ in draws],
         "opencv-gemm": _opencv_gemm(),
         "opencv-dft": _opencv_dft(),
         "lengths": [f"dft:complex64:{n}:batch=16" for n in rng.sample(range(2, 4097), 100)],
         "filters": (_GPU_FILTERS if gpu else _CPU_FILTERS).split(),
         "steps-fixed": (_GPU_STEPS if gpu else _CPU_STEPS).split(),
         "steps-random": [
-            case for _ in range(_RANDOM_STEP_ROUNDS) for case in _random_steps(rng, 1 << (25 if gpu else 21))
+            case for _ in range(_RANDOM_STEP_ROUNDS) for case in random_steps(rng, 1 << (25 if gpu else 21))
         ],
         "elementwise": _elementwise(8192 if gpu else 2048) + _layers(gpu),
+        "contractions": contractions(gpu),
+        "wide": wide(seed, gpu),
         "overhead": _OVERHEAD.split(),
         "transfers": _TRANSFERS.split(),
         "quick": _QUICK.split(),

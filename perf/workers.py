@@ -2,6 +2,7 @@
 
 import signal
 import tempfile
+from collections.abc import Mapping
 from typing import Any
 
 import clmath
@@ -38,16 +39,17 @@ def _run_on_bench(progress: Progress, method: str, arguments: tuple[Any, ...]) -
 class Worker:
     """Runs `Bench`'s methods. `ask` and `answer` are apart so that several workers can compile at once."""
 
-    def __init__(self, timeout: float, cold: bool) -> None:
-        self._timeout = timeout
+    def __init__(self, timeout: float, cold: bool, variables: Mapping[str, str] | None = None) -> None:
+        self._timeout, self._variables = timeout, dict(variables or {})
         # Each worker has caches of its own, or one implementation would compile for the next.
         self._caches = tempfile.TemporaryDirectory() if cold else None
+        if self._caches:
+            self._variables |= dict.fromkeys(_CACHE_VARIABLES, self._caches.name)
         self._child: Child | None = None
 
     def ask(self, method: str, *arguments: Any) -> None:
         if self._child is None:
-            variables = dict.fromkeys(_CACHE_VARIABLES, self._caches.name) if self._caches else None
-            self._child = Child(self._timeout, variables, shows_output=True)
+            self._child = Child(self._timeout, self._variables, shows_output=True)
         self._child.request(_run_on_bench, method, arguments)
 
     def answer(self) -> Any:

@@ -4,6 +4,7 @@ from dataclasses import fields
 from typing import Any
 
 from perf.cases.base import Array, Case, Shape
+from perf.cases.calls import CALLS
 from perf.cases.convolution import Convolution
 from perf.cases.dft import Dct, Dft
 from perf.cases.elementwise import Apply, Copy, Elementwise, FftShift
@@ -38,6 +39,7 @@ _OPERATIONS: dict[str, type[Case]] = {
     "elementwise-copy": Copy,
     "elementwise-apply": Apply,
     "elementwise-fftshift": FftShift,
+    **CALLS,
 }
 
 
@@ -50,7 +52,7 @@ def parse(text: str) -> Case:
     try:
         operation, dtype, sizes, *words = text.split(":")
         kind = _OPERATIONS[operation]
-        if dtype not in ("float16", "float32", "float64", "complex64", "complex128"):
+        if dtype not in kind.types:
             raise KeyError(dtype)
         defaults = {field.name: field.default for field in fields(kind)[2:]}
         options: dict[str, Any] = {}

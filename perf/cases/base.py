@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,11 @@ from clmath._cli.accuracy import widen
 Array = NDArray[Any]
 Shape = tuple[int, ...]
 
+INEXACT_TYPES = ("float16", "float32", "float64", "complex64", "complex128")
+WHOLE_TYPES = ("bool", *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)))
+
+# With more for each byte, a product is bound by arithmetic on most devices.
+_MULTIPLICATIONS_PER_BYTE = 2
 _POOL_SIZE = 4_194_319  # a prime, so that the rows of an array tiled from the pool all differ
 _SAMPLED_ROWS = 48
 _SAMPLED_ITEMS = 1 << 20
@@ -25,10 +30,11 @@ def _pool() -> Array:
 
 
 def normal(shape: Shape, dtype: str, start: int) -> Array:
-    """Normal values at the speed of a copy, the same in every process."""
+    """Normal values at the speed of a copy, the same in every process. Whole ones are small."""
     result = np.empty(shape, dtype)
     parts = result.reshape(-1).view(result.real.dtype)
-    pool = _pool()[start : start + parts.size].astype(parts.dtype)
+    pool = _pool()[start : start + parts.size]
+    pool = (abs(pool) if parts.dtype.kind == "u" else pool).astype(parts.dtype if dtype != "bool" else "i1")
     for at in range(0, parts.size, pool.size):
         parts[at : at + pool.size] = pool[: parts.size - at]
     return result
@@ -37,6 +43,8 @@ def normal(shape: Shape, dtype: str, start: int) -> Array:
 @dataclass(frozen=True)
 class Case:
     """Libraries get operands in their own form, so they copy nothing."""
+
+    types: ClassVar[tuple[str, ...]] = INEXACT_TYPES
 
     dtype: str
     sizes: Shape
@@ -58,6 +66,25 @@ class Case:
         return self.dtype
 
     @property
+    def precision(self) -> str:
+        """The type whose rounding errors the result may have."""
+        return self.dtype
+
+    @property
+    def multiplications(self) -> int:
+        """Of a product or a contraction."""
+        return 0
+
+    @property
+    def is_bound_by_memory(self) -> bool:
+        return self.multiplications <= _MULTIPLICATIONS_PER_BYTE * self.bytes_moved
+
+    @property
+    def bytes_moved(self) -> int:
+        """As if the inputs were read once and the output written once."""
+        return self._bytes_read() + math.prod(self.out_shape) * np.dtype(self.out_dtype).itemsize
+
+    @property
     def library_scale(self) -> float:
         """Libraries are timed unscaled, and their results are scaled by this for the check."""
         return 1.0
@@ -74,9 +101,7 @@ class Case:
         raise NotImplementedError
 
     def rate(self, seconds: float) -> str:
-        """As if the input were read once and the output written once."""
-        written = math.prod(self.out_shape) * np.dtype(self.out_dtype).itemsize
-        return f"{(self._bytes_read() + written) / seconds / 1e9:.1f} GB/s"
+        return f"{self.bytes_moved / seconds / 1e9:.1f} GB/s"
 
     def _bytes_read(self) -> int:
         return self._items_read() * np.dtype(self.dtype).itemsize
@@ -92,6 +117,11 @@ class Case:
             entries, places = np.unique(rows // per_entry, return_inverse=True)
             x, rows = x[entries], places * per_entry + rows % per_entry
         return transform(widen(x)).reshape(-1, self.out_shape[-1])[rows]
+
+    def sampled_pieces(self, result: Any) -> list[Any]:
+        """The parts of a result that are checked, still where the result is."""
+        rows = result.reshape(-1, self.out_shape[-1])
+        return [rows[i] for i in self.sampled_rows()]
 
     def sampled_rows(self) -> list[int]:
         """The rows of the result that are checked: the first, the last and some between."""

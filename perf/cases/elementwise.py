@@ -8,16 +8,16 @@ import numpy as np
 
 from clmath._cli.accuracy import widen
 from perf.cases.base import Array, ListedInputs, Shape
+from perf.cases.views import VIEWS, stored_shape, viewed
 
-_VIEWS = ("plain", "strided", "cropped", "transposed", "row", "column")
-_BORDER = 3  # around a cropped view; odd, so that its rows are not aligned
+_VIEWS = (*VIEWS, "row", "column")
 
 
 @dataclass(frozen=True)
 class Elementwise(ListedInputs):
     """`sizes` is one matrix of the dense result. The last input is seen through `view`.
 
-    A strided view has every second column. A row or a column is broadcast.
+    A row or a column is broadcast.
     """
 
     view: str = "plain"
@@ -30,25 +30,13 @@ class Elementwise(ListedInputs):
     @property
     def input_types(self) -> list[tuple[Shape, str]]:
         rows, columns = self.sizes
-        stored = {
-            "plain": (rows, columns),
-            "strided": (rows, 2 * columns),
-            "cropped": (rows + 2 * _BORDER, columns + 2 * _BORDER),
-            "transposed": (columns, rows),
-            "row": (1, columns),
-            "column": (rows, 1),
-        }
-        return [(self.stack + stored[self.view], self.dtype)]
+        stored = {"row": (1, columns), "column": (rows, 1)}.get(self.view) or stored_shape(
+            self.sizes, self.view
+        )
+        return [(self.stack + stored, self.dtype)]
 
     def viewed(self, x: Any) -> Any:
-        """Of an array of numpy, pyopencl or CuPy."""
-        if self.view == "strided":
-            return x[..., ::2]
-        if self.view == "cropped":
-            return x[..., _BORDER:-_BORDER, _BORDER:-_BORDER]
-        if self.view == "transposed":
-            return x.transpose((*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
-        return x
+        return viewed(x, self.view)
 
     def _bytes_read(self) -> int:
         """What a view skips does not count, though a device may have to fetch it."""

@@ -43,8 +43,16 @@ class Gemm(Case):
     def out_shape(self) -> Shape:
         return (*self.stack, *self.sizes[:2])
 
+    @property
+    def multiplications(self) -> int:
+        return self.batch * math.prod(self.sizes)
+
+    def _items_read(self) -> int:
+        m, n, k = self.sizes
+        return self.batch * (m * k + k * n + (m * n if self.beta else 0))
+
     def rate(self, seconds: float) -> str:
-        operations = (8 if "complex" in self.dtype else 2) * self.batch * math.prod(self.sizes)
+        operations = (8 if "complex" in self.dtype else 2) * self.multiplications
         return f"{operations / seconds / 1e9:.0f} GFLOP/s"
 
     def inputs(self) -> list[Array]:

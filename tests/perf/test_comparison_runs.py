@@ -4,8 +4,12 @@ import json
 
 import pytest
 
+import clmath
 from perf import report
 from perf.cases import parse
+from perf.cases.calls import ArrayCall
+from perf.cases.views import VIEWS
+from perf.measure import Bench
 from perf.suites import suites
 
 from support import run_python
@@ -96,6 +100,40 @@ def test_the_costs_around_a_kernel():
     assert headings == [["clmath", "clmath.fft", "enqueue"], ["clmath", "to_device"]]
 
 
+def test_the_wide_suite_draws_every_function_that_computes_and_every_type():
+    texts = suites(0, gpu=False)["wide"]
+    words = {word.rpartition("=")[2].removeprefix("call-") for text in texts for word in text.split(":")}
+    untimed = {"Filter", "fftfreq", "rfftfreq", "next_fast_len", "prev_fast_len"}  # a Filter is a "conv"
+    wanted = {*clmath.fft.__all__, "apply", "copy", "dft", "einsum", "gemm", "tensordot", "conv", "host"}
+    assert words >= {*wanted - untimed, *ArrayCall.types, *VIEWS[1:]}
+    assert all(
+        parse(text).bytes_moved < 1 << 30 for seed in range(20) for text in suites(seed, False)["wide"]
+    )
+
+
+def test_a_run_stops_at_its_limit_resumes_and_lists_the_worst_first(tmp_path):
+    path, cases = (
+        tmp_path / "run.json",
+        ["contractions", "--match=20x30x40", "--match=bii", "--with=clmath,numpy"],
+    )
+    machine = Bench().machine()
+    done = {"clmath": {"status": "ok", "seconds": 1.0}, "numpy": {"status": "ok", "seconds": 1e-3}}
+    earlier = {"format": 1, "machine": machine, "contestants": ["clmath", "numpy"], "versions": {}}
+    traces, small = suites(0, machine["gpu"])["contractions"][-2:]
+    path.write_text(
+        json.dumps(earlier | {"bytes_per_second": 1e9, "suites": {"contractions": {traces: done}}})
+    )
+    assert "1 cases left" in perf(*cases, "--resume", path, "--limit", 1e-9).stderr
+    output = perf(*cases, "--resume", path, "--json", path, "--warm", "--brief").stdout
+    rows = json.loads(path.read_text())["suites"]["contractions"]
+    assert rows[traces] == done and rows[small]["clmath"]["status"] == "ok"
+    assert [line.split()[0] for line in output.splitlines() if line.startswith("call-")] == [
+        traces,
+        small,
+        traces,
+    ]
+
+
 @pytest.mark.parametrize("gpu", [False, True])
 def test_the_suites(gpu):
     cases = {name: set(map(parse, texts)) for name, texts in suites(0, gpu).items()}
@@ -121,6 +159,8 @@ def test_the_suites(gpu):
         "conv:float32:4:mode=valid",
         "gemm:complex64:4x4x4:activation=relu",
         "gemm:float32:4x4x4:activation=relu:beta=1",
+        "call-einsum:float32:4x4:of=ij,jk",
+        "call-transform:complex64:4:function=rfft",
         "step-split:float32:4x4",
         "step-mri:complex64:4x4:host",
         "step-tomography:float32:4x4",

@@ -21,12 +21,25 @@ OTHERS = [
     "elementwise-fftshift:float32:9x7:view=cropped",
     "gemm:float32:9x8x7:trans=TN:activation=gelu",
 ]
+ARRAY_CALLS = [
+    "call-gemm:int8:9x8x70:batch=2:view=cropped:other_view=transposed",
+    "call-einsum:float32:9x8:of=ij,ji:view=strided:host",
+    "call-tensordot:float32:9x8x7:of=ji,kj",
+    "call-copy:bool:9x7:other=float32:view=transposed",
+]
+SIGNAL_CALLS = [
+    "call-transform:complex64:7x10:function=hfft:view=transposed",
+    "call-stft:int8:9x4:other=float32",
+    "call-istft:complex64:9x4:other=float32:host",
+]
 
 
 @pytest.mark.parametrize(
     ("name", "text"),
     [(name, text) for name in ("clmath", "scipy", "VkFFT", "PyTorch") for text in STEPS]
-    + [(name, text) for name in ("clmath", "numpy") for text in OTHERS],
+    + [(name, text) for name in ("clmath", "numpy") for text in OTHERS + ARRAY_CALLS]
+    + [(name, text) for name in ("clmath", "scipy") for text in SIGNAL_CALLS]
+    + [("pyFFTW", "dct:float32:9x7:batch=2"), ("pyFFTW", "dft:complex64:9x8:real:inverse")],
 )
 def test_the_answer(name, text):
     case = parse(text)
