@@ -63,7 +63,7 @@ def test_gpu_kernel_under_oclgrind():
 def test_cpu_kernel(tiny_cpu, case):  # noqa: F811
     shape, options, _ = CASES[case]
     calls = check_hermitian(tiny_cpu, "builtin-cpu", normal(shape), **options)
-    assert calls[-1].arguments["pass"]["target"]["mirror_length"]
+    assert calls[-1].arguments["mirror_order"]
 
 
 @settings(max_examples=200)

@@ -196,6 +196,66 @@ def test_cpu_kernel(tiny_cpu, length, lines, axis, kind, filled):
     check_dft(tiny_cpu, "builtin-cpu", x if axis else x.T.copy(), axes=axis, s=length, **options)
 
 
+@settings(max_examples=150)
+@given(
+    st.sampled_from(["dct", "dst"]),
+    st.integers(1, 4),
+    st.integers(2, 60) | st.integers(2, 2000),
+    st.integers(1, 40),
+    st.sampled_from([0, 1]),
+    st.sampled_from([1, 1, 0.7, 1.4]),
+    st.sampled_from([None, "ortho"]),
+)
+def test_cpu_kernel_on_cosines(tiny_cpu, name, kind, length, lines, axis, filled, norm):
+    x = normal((lines, max(int(filled * length), 2)))
+    x, options = x if axis else x.T.copy(), {"n": length, "axis": axis, "norm": norm}
+    result = getattr(clmath.fft, name)(x, kind, **options, queue=tiny_cpu, backend="builtin-cpu")
+    expected = getattr(scipy.fft, name)(wide(x), kind, **options)
+    assert relative_error(result, expected) < 2 * dft_bound(result.dtype, [length])
+
+
+def cpu_passes(calls):
+    """What the CPU's kernel was told of each."""
+    return [
+        np.frombuffer(call.arguments["description"].arguments[0], call.source.pass_struct.dtype)[0]
+        for call in calls
+    ]
+
+
+# The input's shape, the axes, and what must hold for one of the passes.
+CPU_STRIPS = {
+    "short rows": ((301, 6), 1, lambda p: p["tiles_together"] > 1),
+    "long columns": ((360, 75), 0, lambda p: p["most_tiles"] > p["tiles_together"] and p["outer_stages"]),
+    "short runs of columns": ((70, 10, 5), 1, lambda p: p["alike_lines"] == 350),
+    "primes without a butterfly": ((9, 17 * 19), 1, lambda p: [*p["radices"][:2]] == [17, 19]),
+    "the largest such prime": ((101, 9), 0, lambda p: p["radices"][0] == 101),
+}
+
+
+@pytest.mark.parametrize("case", CPU_STRIPS)
+def test_cpu_strips(fresh_queue, tiny_cpu, case):
+    shape, axes, holds = CPU_STRIPS[case]
+    with launched(fresh_queue) as calls:
+        check_dft(fresh_queue, "builtin-cpu", normal(shape, "c8"), axes=axes)
+        check_dft(fresh_queue, "builtin-cpu", normal(shape), axes=axes, **FROM_REAL)
+    assert any(map(holds, cpu_passes(calls)))
+
+
+@pytest.mark.parametrize("length", [400, 6000])
+def test_cpu_four_step_twiddles_come_from_a_table_unless_that_is_too_large(tiny_cpu, length):
+    with launched(tiny_cpu) as calls:
+        check_dft(tiny_cpu, "builtin-cpu", normal(length, "c8"))
+    twiddled = [call.arguments for call in calls if call.arguments["coarse_roots"]]
+    assert all(each["four_step_twiddles"] for each in twiddled) == (length == 400)
+
+
+def test_a_cpu_takes_a_large_batch_of_images_in_parts(tiny_cpu):
+    x = normal((11, 10, 12), "c8")
+    with launched(tiny_cpu) as calls:
+        check_dft(tiny_cpu, "builtin-cpu", x, axes=(1, 2), out=x)
+    assert [each["length"] for each in cpu_passes(calls)] == [12, 10] * 6
+
+
 # With the paths that Hopper takes.
 LARGE = [
     ((1 << 20,), "c8", {}, "four-step"),

@@ -102,7 +102,7 @@ H100 = FftCosts(
     cpu_radices=(2, 3, 4, 5, 6, 7, 8, 11, 13),
     cpu_largest_composite_radix=8,
     cpu_workspace_bytes=1 << 20,
-    cpu_groups_per_core=8,
+    cpu_groups_per_core=32,
     cpu_short_line_points=4096,
     cpu_shortest_halved_line=32,
 )

@@ -1,28 +1,60 @@
 """From a problem to the launches of the CPU kernel."""
 
+from dataclasses import replace
+from itertools import takewhile
+from math import prod
+
 import numpy as np
 
 from clmath._kernels.arithmetic import ceil_div, round_up
-from clmath._kernels.call import KernelCall, Table
+from clmath._kernels.call import Argument, KernelCall, Table
 from clmath._kernels.fft import tables
 from clmath._kernels.fft.common import SideFields, in_reals, pass_arguments
-from clmath._kernels.fft.cpu.source import MOST_STAGES, CpuSource
+from clmath._kernels.fft.cpu import tables as cpu_tables
+from clmath._kernels.fft.cpu.source import LARGEST_PRIME, MOST_STAGES, CpuSource
+from clmath._kernels.fft.cpu.strips import (
+    Strips,
+    has_mirror_lines,
+    maps_whole_lines,
+    nearest_points,
+    strips_for,
+)
 from clmath._kernels.fft.passes import Dim, Pass
 from clmath._kernels.fft.plan import FftProblem, plan_passes
+from clmath._kernels.fft.plan.cosine import HalvedCosine
 from clmath._kernels.fft.plan.limits import Limits
+from clmath._kernels.fft.plan.parts import cut
 from clmath._kernels.profile import DeviceProfile
 from clmath._kernels.scratch import Scratch
-from clmath._problem.dft import Kind
+from clmath._problem.dft import Cosine, DftProblem, Kind
 from clmath._problem.lengths import largest_prime, radices
 from clmath._problem.operand import real_type
 
 # Ranks are rounded up to a multiple of this, so that few variants are ever compiled.
 _RANK_STEP = 4
+_LARGEST_TWIDDLE_TABLE_BYTES = 16 << 20
 
 
 def plan_cpu(problem: FftProblem, profile: DeviceProfile, scratch: Scratch) -> list[KernelCall]:
-    passes = plan_passes(problem, cpu_limits(profile, problem.dtype), scratch)
+    is_cosine = False
+    if isinstance(problem, DftProblem) and isinstance(problem.kind, Cosine):
+        problem, is_cosine = replace(problem, kind=HalvedCosine(*problem.kind)), True
+    limits = cpu_limits(profile, problem.dtype, is_cosine)
+    passes = [each for part in _cached_parts(problem, limits) for each in plan_passes(part, limits, scratch)]
     return [_call(fft_pass, profile) for fft_pass in passes]
+
+
+def _cached_parts(problem: FftProblem, limits: Limits) -> list[FftProblem]:
+    """Ranges of a batch, each of which stays in the cache from one axis to the next."""
+    if not isinstance(problem, DftProblem) or len(problem.axes) < 2:
+        return [problem]
+    x, out = problem.x, problem.out
+    outer = takewhile(lambda axis: axis not in problem.axes, out.outermost_first)
+    batch = {*outer} & {*takewhile(lambda axis: axis not in problem.axes, x.outermost_first)}
+    most = limits.cached_bytes // 2 // out.dtype.itemsize
+    if out.size <= 2 * most or prod(out.shape[axis] for axis in problem.axes) > 2 * most:
+        return [problem]
+    return [replace(problem, x=part.of(x), out=part.of(out)) for part in cut(out, batch, most)]
 
 
 def _lane_count(profile: DeviceProfile, dtype: np.dtype) -> int:
@@ -35,29 +67,40 @@ def _capacity(profile: DeviceProfile, dtype: np.dtype) -> int:
     return nbytes // (dtype.itemsize * _lane_count(profile, dtype))
 
 
-def cpu_limits(profile: DeviceProfile, dtype: np.dtype) -> Limits:
-    points = _capacity(profile, dtype) - 1  # a real line's spectrum has one point more
+def cpu_limits(profile: DeviceProfile, dtype: np.dtype, is_cosine: bool = False) -> Limits:
+    capacity = _capacity(profile, dtype)
+    halved = (capacity - 1) // 2 - 1  # for a line that needs spare room as large as itself
+    points = halved if is_cosine else capacity - 1  # a real line's spectrum has one point more
     own_caches = profile.compute_units * profile.fft.cpu_workspace_bytes
     return Limits(
-        primes=frozenset(map(largest_prime, profile.fft.cpu_radices)),
+        primes=frozenset(map(largest_prime, range(2, LARGEST_PRIME + 1))),
         row_points=points,
         column_points=points,
-        filtered_points=points // 2 - 1,
+        filtered_points=halved,
         bulky_points=points,
         block_points=0,
         sector_points=1,
         long_column_points=0,
         cached_bytes=min(max(profile.cache_bytes // 4, own_caches), profile.scratch_limit),
         scratch_bytes=profile.scratch_limit,
-        least_lines=_lane_count(profile, dtype) // 2,
+        least_lines=_lane_count(profile, dtype) * (2 * profile.compute_units - 1) // 2,
         shortest_halved_line=profile.fft.cpu_shortest_halved_line,
         short_line_points=profile.fft.cpu_short_line_points,
     )
 
 
+def _stages(length: int, profile: DeviceProfile) -> tuple[int, ...]:
+    """The last stage has no twiddles, so it gets the largest radix."""
+    largest, *others = radices(length, profile.fft.cpu_largest_composite_radix)
+    return (*others, largest) if length > 1 else ()
+
+
 def _call(fft_pass: Pass, profile: DeviceProfile) -> KernelCall:
     costs, dtype = profile.fft, fft_pass.dtype
-    dims = in_reals(fft_pass, fft_pass.ordered_dims())
+    dims = [
+        dim._replace(filter_spectrum=2 * dim.filter_spectrum)
+        for dim in in_reals(fft_pass, fft_pass.ordered_dims())
+    ]
     source = CpuSource(
         dtype=dtype,
         index_type=np.dtype(np.int64),
@@ -68,18 +111,16 @@ def _call(fft_pass: Pass, profile: DeviceProfile) -> KernelCall:
         rank=round_up(max(len(dims), 1), _RANK_STEP),
         capacity=_capacity(profile, dtype),
     )
-    stages = radices(fft_pass.padded_length, costs.cpu_largest_composite_radix)
-    source.require(set(stages) <= {1, *source.radices}, "a butterfly for each stage")
+    dims += [Dim(1)] * (source.rank - len(dims))
+    stages = _stages(fft_pass.padded_length, profile)
+    source.require(max(stages, default=1) <= LARGEST_PRIME, "a stage for each factor")
     source.require(not (fft_pass.more_axes or fft_pass.rader_prime), "one axis, without Rader's stages")
-    tiles = ceil_div(fft_pass.line_count, source.lane_count)
-    tiles_per_group = ceil_div(tiles, costs.cpu_groups_per_core * profile.compute_units)
-    arguments = pass_arguments(fft_pass, Table(tables.stage_twiddles, ((stages,), dtype)))
-    arguments["order"] = Table(tables.digit_reversal, (stages,))
-    arguments["mirror_order"] = None
-    if fft_pass.target.mirror_length:
-        first = (fft_pass.length + 1) // 2 if fft_pass.kind is Kind.FROM_REAL else 0
-        arguments["mirror_order"] = Table(tables.mirror_digit_reversal, (stages, first, fft_pass.length))
-    arguments["pass"] = source.pass_struct.pack(
+    strips = strips_for(fft_pass, dims, source)
+    source.require(strips.pitch <= source.capacity, "room for a tile")
+    rests = [prod(stages[i + 1 :]) for i in range(len(stages))]
+    padding = [1] * (MOST_STAGES + 1 - len(stages))
+    arguments = _arguments(fft_pass, stages, profile)
+    description = source.pass_struct.pack(
         source=SideFields.of(fft_pass.source),
         target=SideFields.of(fft_pass.target),
         length=fft_pass.length,
@@ -90,9 +131,54 @@ def _call(fft_pass: Pass, profile: DeviceProfile) -> KernelCall:
         is_filtered=fft_pass.filter_spectrum is not None,
         filter_stride=fft_pass.filter_stride,
         line_count=fft_pass.line_count,
-        lines_per_group=tiles_per_group * source.lane_count,
+        lines_per_share=_lines_per_share(fft_pass, strips, source.lane_count, profile),
         mirrored_rank=max((i + 1 for i, dim in enumerate(dims) if dim.mirror_length), default=0),
-        radices=[*stages, *[1] * (MOST_STAGES - len(stages))],
-        dims=[*dims, *[Dim(1)] * (source.rank - len(dims))],
+        has_mirror_lines=has_mirror_lines(fft_pass),
+        maps_whole_lines=maps_whole_lines(fft_pass),
+        twiddle_indices=_twiddle_order(fft_pass) // fft_pass.length,
+        **strips._asdict(),
+        outer_stages=sum(
+            rest > 1 and radix * rest > nearest_points(source)
+            for radix, rest in zip(stages, rests, strict=True)
+        ),
+        radices=[*stages, *padding],
+        rests=[*rests, *padding],
+        dims=dims,
     )
-    return KernelCall(source, ceil_div(tiles, tiles_per_group), 1, arguments)
+    # With many dimensions, it is more than a kernel's arguments may take.
+    arguments["description"] = Table(np.frombuffer, (description.tobytes(), np.uint8))
+    # PoCL gives its first thread one group more than its due, so even a few tiles need many groups.
+    groups = (
+        costs.cpu_groups_per_core * profile.compute_units if fft_pass.line_count > source.lane_count else 1
+    )
+    return KernelCall(source, groups, 1, arguments)
+
+
+def _lines_per_share(fft_pass: Pass, strips: Strips, lanes: int, profile: DeviceProfile) -> int:
+    """About those of the strips that go together, but so that each core gets as many shares."""
+    tiles = ceil_div(fft_pass.line_count, lanes * profile.compute_units)
+    shares = ceil_div(tiles * lanes, strips.most_tiles * strips.tile_step.length)
+    return ceil_div(tiles, shares) * lanes
+
+
+def _twiddle_order(fft_pass: Pass) -> int:
+    return fft_pass.source.twiddle_order or fft_pass.target.twiddle_order
+
+
+def _arguments(fft_pass: Pass, stages: tuple[int, ...], profile: DeviceProfile) -> dict[str, Argument]:
+    dtype, length, twiddle_order = fft_pass.dtype, fft_pass.length, _twiddle_order(fft_pass)
+    constants = Table(cpu_tables.stage_constants, (stages, profile.fft.cpu_radices, dtype))
+    arguments = pass_arguments(fft_pass, constants)
+    arguments |= dict.fromkeys(("mirror_order", "natural_order", "four_step_twiddles"))
+    arguments["order"] = Table(tables.digit_reversal, (stages or (1,),))
+    if fft_pass.target.mirror_length:
+        first = (length + 1) // 2 if fft_pass.kind is Kind.FROM_REAL else 0
+        arguments["mirror_order"] = Table(tables.mirror_digit_reversal, (stages or (1,), first, length))
+    if fft_pass.source.twiddle_order or maps_whole_lines(fft_pass):
+        arguments["natural_order"] = Table(cpu_tables.natural_order, (fft_pass.points + 1,))
+    nbytes = cpu_tables.four_step_rows(length) * (twiddle_order // length) * dtype.itemsize
+    if 0 < nbytes <= min(_LARGEST_TWIDDLE_TABLE_BYTES, profile.scratch_limit):
+        arguments["four_step_twiddles"] = Table(
+            cpu_tables.four_step_twiddles, (twiddle_order, length, dtype), nbytes
+        )
+    return arguments

@@ -6,9 +6,11 @@ import numpy as np
 
 from clmath._kernels.c_types import Struct
 from clmath._kernels.fft.common import FftSource
+from clmath._kernels.fft.cpu import shuffles, tables
 from clmath._kernels.fft.passes import Dim
 
 MOST_STAGES = 12
+LARGEST_PRIME = 101  # with a stage of its own, which takes as long as Bluestein's algorithm
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +18,9 @@ class CpuSource(FftSource):
     template = "fft/cpu/kernel.cl.j2"
     kernel_name = "fft_pass"
     dim_struct = Struct("Dim", **dict.fromkeys(Dim._fields, np.int64))
+    largest_prime = LARGEST_PRIME
+    prime_outputs = tables.PRIME_OUTPUTS
+    low_points = tables.LOW_POINTS
 
     source_type: np.dtype  # of one real in the source
     rank: int  # the most dimensions that a pass's lines have
@@ -27,6 +32,15 @@ class CpuSource(FftSource):
         self.require(self.index_type == np.int64, "indices of int64")
         self.require(self.source_type.kind != "c", "the type of a real for its source")
         self.require(self.rank > 0 and self.capacity > 0, "a dimension and a workspace")
+
+    @property
+    def transposition(self) -> list[shuffles.Exchange]:
+        return [*shuffles.transposition(self.lane_count, self.dtype.itemsize // 2)]
+
+    @property
+    def interleavings(self) -> dict[str, list[int]]:
+        starts = {"low_pairs": 0, "high_pairs": self.lane_count // 2}
+        return {name: shuffles.interleaving(self.lane_count, start) for name, start in starts.items()}
 
     @property
     def pass_struct(self) -> Struct:
@@ -43,8 +57,20 @@ class CpuSource(FftSource):
             is_filtered=np.int64,
             filter_stride=np.int64,
             line_count=np.int64,
-            lines_per_group=np.int64,
+            lines_per_share=np.int64,  # the groups divide the lines among them in such shares
             mirrored_rank=np.int64,  # the dimensions from here on have no mirror length
-            radices=(np.int64, MOST_STAGES),
+            has_mirror_lines=np.int64,  # a line's mirrors are in other lines
+            maps_whole_lines=np.int64,  # its index maps are applied in the workspace
+            twiddle_indices=np.int64,  # how many there are
+            # The rest of the scalars are those of `Strips`.
+            pitch=np.int64,
+            spare_start=np.int64,
+            tiles_together=np.int64,
+            most_tiles=np.int64,
+            alike_lines=np.int64,
+            tile_step=self.dim_struct,
+            outer_stages=np.int32,  # those whose blocks are too large for the first-level cache
+            radices=(np.int32, MOST_STAGES + 1),  # and then ones
+            rests=(np.int32, MOST_STAGES + 1),  # the product of the later radices
             dims=(self.dim_struct, self.rank),
         )

@@ -10,6 +10,10 @@ from clmath._kernels.fft.tables import roots
 from clmath._problem.dft import Cosine, Kind
 
 
+class HalvedCosine(Cosine):
+    """Its type 4 takes half as many points where it can. The GPU's wide loads need Makhoul's order."""
+
+
 def as_fft(cosine: Cosine, n: int, dtype: np.dtype) -> tuple[int, Kind, tuple[IndexMap, IndexMap]]:
     """The length and kind of the FFT for `n` points, and the index maps of its source and target."""
     is_sine = cosine.family == "dst"
@@ -37,6 +41,13 @@ def as_fft(cosine: Cosine, n: int, dtype: np.dtype) -> tuple[int, Kind, tuple[In
         slope=2, pivot=(n + 1) // 2, back_slope=-2, back_offset=2 * n - 1, back_sign=-1 if is_sine else 1
     )
     spectrum = IndexMap(slope=-1, offset=n - 1) if is_sine else IndexMap()
+    if cosine.type == 4 and isinstance(cosine, HalvedCosine) and n % 2 == 0 and n > 2:
+        # Entries 2p and n - 1 - 2p are the two parts of one complex point, on both sides.
+        pairs = IndexMap(slope=2, back_slope=-2, back_offset=n - 1)
+        source = pairs._replace(back_sign=-1 if is_sine else 1, weights=weights(n // 2, 1, (1, 0, 2 * n)))
+        target = IndexMap(slope=-2, offset=n - 1, back_slope=2, back_offset=0) if is_sine else pairs
+        target = target._replace(back_sign=-1, weights=weights(n // 2, 2, (4, 1, 8 * n)))
+        return n // 2, Kind.COMPLEX, (source, target)
     if cosine.type == 4:
         source = shuffled._replace(back_sign=-shuffled.back_sign, weights=weights(n, 1, (1, 0, 2 * n)))
         return n, Kind.COMPLEX, (source, spectrum._replace(weights=weights(n, 2, (2, 1, 8 * n))))

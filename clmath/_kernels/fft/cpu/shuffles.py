@@ -1,0 +1,45 @@
+"""Networks of shuffles. A shuffle lists lanes of two vectors, counted on through both."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+# x86 shuffles cheaply within pieces of this size, and moves whole pieces cheaply.
+_PIECE_BYTES = 16
+
+
+class Exchange(NamedTuple):
+    """Two rows of a square are replaced by two shuffles of them."""
+
+    row: int
+    other: int
+    for_row: list[int]
+    for_other: list[int]
+
+
+def transposition(lanes: int, real_bytes: int) -> Iterator[Exchange]:
+    piece = min(_PIECE_BYTES // real_bytes, lanes)
+    for apart in (8, 4, 2, 1):
+        if piece <= apart < lanes:
+            first = [lane + (lanes - apart if lane & apart else 0) for lane in range(lanes)]
+            yield from _exchanges(lanes, apart, first, apart)
+    # In each piece, the even lanes of one vector and then those of the other.
+    evens = [
+        vector + start + lane
+        for start in range(0, lanes, piece)
+        for vector in (0, lanes)
+        for lane in range(0, piece, 2)
+    ]
+    for apart in (1, 2):
+        if apart < piece:
+            yield from _exchanges(lanes, apart, evens, 1)
+
+
+def _exchanges(lanes: int, apart: int, first: list[int], shift: int) -> Iterator[Exchange]:
+    for row in range(lanes):
+        if not row & apart:
+            yield Exchange(row, row + apart, first, [lane + shift for lane in first])
+
+
+def interleaving(lanes: int, start: int) -> list[int]:
+    """Half of the lanes of both vectors in turn, from `start` on."""
+    return [vector + lane for lane in range(start, start + lanes // 2) for vector in (0, lanes)]

@@ -1,0 +1,71 @@
+"""How a work-item's tiles form strips, and how those lie in its workspace. strips.cl.j2 has the terms."""
+
+from collections.abc import Sequence
+from math import lcm
+from typing import NamedTuple
+
+from clmath._kernels.fft.cpu.source import CpuSource
+from clmath._kernels.fft.passes import Dim, Pass
+
+_NEAREST_BYTES = 16 << 10  # half of a first-level cache
+_COLUMN_RUN_BYTES = 512  # memory serves less than this from one place far more slowly
+_FEW_TILES = 4
+
+
+class Strips(NamedTuple):
+    pitch: int  # in the workspace, from one tile to the next
+    spare_start: int  # from a tile's points to its spare room
+    tiles_together: int  # so many stay in the first-level cache from one stage to the next
+    most_tiles: int
+    alike_lines: int  # a strip stays within one such run of lines
+    tile_step: Dim  # what the next tile adds to each quantity. Its length counts lines
+
+
+def has_mirror_lines(fft_pass: Pass) -> bool:
+    target = fft_pass.target
+    has_other_axes = any(dim.mirror_length for dim in fft_pass.dims)
+    return bool(target.mirror_length) and (has_other_axes or target.position_step > 1)
+
+
+def maps_whole_lines(fft_pass: Pass) -> bool:
+    """Whether it is all of a cosine transform. A convolution's index maps only shift."""
+    sides = fft_pass.source, fft_pass.target
+    maps = [side.index_map for side in sides if side.index_map and side.position_step == 1]
+    return len(maps) == 2 and any(each.pivot or each.weights for each in maps)
+
+
+def nearest_points(source: CpuSource) -> int:
+    """Of a tile that stays in the first-level cache."""
+    return _NEAREST_BYTES // (source.lane_count * source.dtype.itemsize)
+
+
+def strips_for(fft_pass: Pass, dims: Sequence[Dim], source: CpuSource) -> Strips:
+    """`dims` are the pass's own, fastest first and in reals."""
+    lanes, sides, length = source.lane_count, (fft_pass.source, fft_pass.target), fft_pass.padded_length
+    needs_spare = (
+        fft_pass.filter_spectrum is not None
+        or maps_whole_lines(fft_pass)
+        or any(side.chirp_length for side in sides)
+    )
+    # An odd pitch keeps the tiles' points in different sets of the cache.
+    pitch = min((length + 1) * (1 + needs_spare) | 1, source.capacity)
+
+    most_tiles = together = max(1, nearest_points(source) // pitch)
+    for side in filter(fft_pass.is_by_columns, sides):
+        most_tiles = max(most_tiles, _COLUMN_RUN_BYTES // (lanes * side.view.dtype.itemsize))
+    # Half of the cache is left for the lines on their way, unless the strip would then be too narrow.
+    room = max(source.capacity // 2 // pitch, min(_FEW_TILES, source.capacity // pitch))
+    most_tiles = 1 if has_mirror_lines(fft_pass) else min(most_tiles, room)
+
+    fastest, second = dims[:2]
+    if fastest.length < _FEW_TILES * lanes and second.length > 1 and most_tiles > 1:
+        # After so many lines, the lanes fall among the short runs as they did before.
+        lines = lcm(fastest.length, lanes)
+        alike, step = fastest.length * second.length, _times(second, lines // fastest.length, lines)
+    else:
+        alike, step = fastest.length, _times(fastest, lanes, lanes)
+    return Strips(pitch, length + 1, together, most_tiles, alike, step)
+
+
+def _times(dim: Dim, count: int, lines: int) -> Dim:
+    return Dim(lines, *(count * step for step in dim[1:]))
