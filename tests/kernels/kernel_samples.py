@@ -42,6 +42,7 @@ def elementwise_samples(profile):
         "copy-transposed": copy(profile, view("x", "float32", square).T, view("out", "float32", square)),
         "copy-ragged-bytes": copy(profile, view("x", "uint8"), view("out", "uint8", (29, 39, 63))),
         "copy-transposed-bytes": copy(profile, view("x", "uint8", square).T, view("out", "uint8", square)),
+        "copy-interleaved": copy(profile, view("x", "uint8", (3, 8192)).T, view("out", "uint8", (8192, 3))),
         "apply-halves": applied(lambda x: np.maximum(2 * x + 1, 0), view("x", "float16")),
         "apply-integers": applied(lambda n: np.where(n > 0, n // 3, n << 2), view("n", "int16")),
         "apply-phase": applied(lambda z, m: z / abs(z) * m, z, row),

@@ -85,9 +85,23 @@ def test_a_gpu_transposes_narrow_elements_in_words(dtype, rows, columns, widths,
     x, y = whole_numbers((3, rows, columns), dtype), whole_numbers((3, columns, rows), dtype, 1)
     # With an odd size, the last word of `y` reaches past its buffer.
     for view in y.swapaxes(1, 2), y[::-1, ::-1].swapaxes(1, 2):
-        tile = source_of("gpu", np.subtract, x, view).tile
+        source = source_of("gpu", np.subtract, x, view)
+        tile = source.tile
+        assert source.accesses[0] == ("strided" if is_ragged else "dense")
         assert (tile.load_width, tile.store_width) == widths
         assert (bool(tile.margin), bool(tile.overlap)) == (is_ragged, is_ragged and tile.load_width > 1)
+
+
+def test_a_gpu_moves_the_colours_of_bytes_between_planes_and_pixels_in_words():
+    pixels = whole_numbers((2, 2300, 3), "u1")
+    planes = pixels.swapaxes(1, 2).copy()
+    for x, out, interleaves in (planes, pixels, True), (pixels, planes, False):
+        source = source_of("gpu", np.negative, x.swapaxes(1, 2), out=np.zeros_like(out))
+        assert (source.planes, source.interleaves) == (3, interleaves)
+    off_words = source_of(
+        "gpu", np.negative, pixels[:, 1:-3].swapaxes(1, 2), out=np.zeros((2, 3, 2296), "u1")
+    )
+    assert off_words.tile.load_width == 1
 
 
 def test_a_gpu_stores_words_in_rows_that_start_within_them():
@@ -214,6 +228,7 @@ tests.test_a_gpu_takes_runs_only_where_all_rows_are_aligned()
 tests.test_a_gpu_transposes_in_tiles(19, 159, True)
 tests.test_a_gpu_transposes_narrow_elements_in_words("u1", 35, 67, (4, 4), True)
 tests.test_a_gpu_stores_words_in_rows_that_start_within_them()
+tests.test_a_gpu_moves_the_colours_of_bytes_between_planes_and_pixels_in_words()
 tests.test_a_cpu_applies_a_function_once_in_place_whatever_the_length_of_a_row(21)
 for kernels in queues:
     tests.test_a_copy_crops_and_pads_and_then_rolls(kernels)

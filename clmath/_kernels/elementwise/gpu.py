@@ -7,7 +7,9 @@ import numpy as np
 
 from clmath._kernels.arithmetic import ceil_div
 from clmath._kernels.call import Argument, KernelCall
+from clmath._kernels.elementwise.gpu_interleaved import interleaved_call
 from clmath._kernels.elementwise.gpu_items import (
+    LEAST_RAGGED_WORDS,
     WORD_BYTES,
     GpuSource,
     item_elements,
@@ -25,8 +27,7 @@ from clmath._problem.view import ALIGNMENT
 
 # What a work-item should load at once. With less, the memory waits for requests.
 _ITEM_BYTES = 32
-# A row wastes up to a word at its ends, which should be a small part of it.
-_LEAST_RAGGED_WORDS = 8
+_RAGGED_WORDS = 4  # of a work-item. Each of their elements takes a register
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,11 +67,12 @@ def plan(
     profile: DeviceProfile, expression: Expression, numbers: Sequence[Argument], walk: Walk
 ) -> KernelCall:
     group_size = group_size_for(profile)
-    if call := tiled_call(profile, expression, numbers, walk, group_size):
-        return call
+    for transposing_call in interleaved_call, tiled_call:
+        if call := transposing_call(profile, expression, numbers, walk, group_size):
+            return call
     width, in_word = _run_width(expression, walk), word_width(walk, -1, 0)
     is_narrow = all(view.dtype.itemsize < WORD_BYTES for view in walk.views)
-    has_long_rows = walk.axes[0].length >= _LEAST_RAGGED_WORDS * in_word
+    has_long_rows = walk.axes[0].length >= LEAST_RAGGED_WORDS * in_word
     if is_narrow and has_long_rows and width < in_word <= most_elements(expression):
         return _ragged_call(expression, numbers, walk, group_size)
     return _linear_call(expression, numbers, walk, group_size, width)
@@ -100,7 +102,7 @@ def _ragged_call(
         **shared_fields(expression, walk),
         accesses=tuple(access_along_first_axis(walk, view) for view in range(len(walk.views))),
         rank=rank_for(walk, least=2),
-        words=max(1, item_elements(expression, walk, _ITEM_BYTES) // width),
+        words=max(1, min(item_elements(expression, walk, _ITEM_BYTES) // width, _RAGGED_WORDS)),
     )
     # A row may start anywhere in its first word.
     longer = first._replace(length=first.length + width - 1)

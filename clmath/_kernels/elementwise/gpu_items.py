@@ -14,6 +14,8 @@ from clmath._problem.functions.expression import Expression, Node
 
 # An access takes as long for a byte as for a word of this size. So narrow elements move in whole words.
 WORD_BYTES = 4
+# A line that starts within a word wastes one, which should be a small part of it.
+LEAST_RAGGED_WORDS = 8
 _MAX_ITEM_ACCESSES = 16  # to one view
 # A work-item holds a copy of the expression for each of its elements, up to about this length in all.
 _MAX_ITEM_INSTRUCTIONS = 512
@@ -80,3 +82,10 @@ def lines_start_aligned(walk: Walk, view: int, axis: int, width: int) -> bool:
     steps = (other.steps[view] for index, other in enumerate(walk.axes) if index != axis)
     first_is_aligned = walk.views[view].alignment % (width * walk.views[view].dtype.itemsize) == 0
     return first_is_aligned and all(step % width == 0 for step in steps)
+
+
+def lines_are_words(walk: Walk, view: int, axis: int, width: int) -> bool:
+    """Whether they also end on one."""
+    return width == 1 or (
+        walk.axes[axis].length % width == 0 and lines_start_aligned(walk, view, axis, width)
+    )

@@ -2,30 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import prod
+from math import inf, prod
 from typing import NamedTuple
 
 import numpy as np
 
-from clmath._kernels.arithmetic import power_of_two_up_to, round_up
+from clmath._kernels.arithmetic import ceil_div, power_of_two_up_to, round_up
 from clmath._kernels.call import Argument, KernelCall
 from clmath._kernels.elementwise.gpu_items import (
+    LEAST_RAGGED_WORDS,
     WORD_BYTES,
     GpuSource,
     item_elements,
-    lines_start_aligned,
+    lines_are_words,
     shared_fields,
     word_width,
 )
-from clmath._kernels.elementwise.map import transposed_axis, transposed_inputs
+from clmath._kernels.elementwise.map import Access, transposed_axis, transposed_inputs
 from clmath._kernels.elementwise.walk import Walk, rank_for
 from clmath._kernels.profile import DeviceProfile
 from clmath._problem.functions.expression import Expression
 
 # What a work-item should load at once. With less, the memory waits for requests.
 _ITEM_BYTES = 64
-# A line that starts within a word wastes one, which should be a small part of it.
-_LEAST_RAGGED_WORDS = 8
+# The most that a tile may cover, as a multiple of what a smaller one does.
+_MOST_WASTE = 1.15
 
 
 class Tile(NamedTuple):
@@ -36,6 +37,10 @@ class Tile(NamedTuple):
     overlap: int  # rows that are left to the next tile, since a column's words may start before this one
     margin: int  # more columns, from which each row takes enough to start on a sector or word of the target
     padding: int  # the pitch in local memory is an odd multiple of this
+
+    @property
+    def area(self) -> int:
+        return self.columns * self.rows
 
     @property
     def pitch(self) -> int:
@@ -59,7 +64,7 @@ class TiledSource(GpuSource):
         super().__post_init__()
         self.require("transposed" in self.accesses and self.rank >= 2, "a transposed input")
         tile, widest = self.tile, max(self.tile.load_width, self.tile.store_width)
-        self.require(tile.columns * tile.rows % (widest * self.group_size) == 0, "whole accesses for each")
+        self.require(tile.area % (widest * self.group_size) == 0, "whole accesses for each")
         self.require(not tile.margin or tile.columns >= tile.rows, "dense rows for a margin")
         self.require(not tile.overlap or tile.rows <= self.group_size, "a work-item's columns to start alike")
         self.require(widest == 1 or not self.wraps, "plain axes for words")
@@ -74,13 +79,13 @@ def tiled_call(
     if not across or prod(axis.length for axis in walk.axes[:across]) <= profile.simd_width // 2:
         return None
     walk = walk.starting_with(0, across)
-    tile = _largest_tile(profile, expression, walk, group_size)
+    tile = _best_tile(profile, expression, walk, group_size)
     if tile is None:
         return None
     transposed = transposed_inputs(walk)
     source = TiledSource(
         **shared_fields(expression, walk),
-        accesses=tuple("transposed" if view in transposed else "strided" for view in range(len(walk.views))),
+        accesses=_accesses(walk, tile),
         rank=rank_for(walk),
         tile=tile,
         group_size=group_size,
@@ -92,21 +97,46 @@ def tiled_call(
     return source.call(walk, numbers, tiles, group_size, axes=axes, **ends)
 
 
-def _largest_tile(profile: DeviceProfile, expression: Expression, walk: Walk, group_size: int) -> Tile | None:
-    if walk.size < group_size * item_elements(expression, walk, _ITEM_BYTES):
-        return None  # not worth a kernel for its shape
-    element_bytes = sum(walk.views[view].dtype.itemsize for view in transposed_inputs(walk))
+def _best_tile(profile: DeviceProfile, expression: Expression, walk: Walk, group_size: int) -> Tile | None:
+    usual_area = group_size * item_elements(expression, walk, _ITEM_BYTES)
+    if walk.size < usual_area:  # not worth a kernel for its shape
+        return None
+    transposed = transposed_inputs(walk)
+    element_bytes = sum(walk.views[view].dtype.itemsize for view in transposed)
     local_bytes = min(profile.local_bytes, profile.unit_local_bytes // 2)
     first, second = walk.axes[:2]
-    area = group_size * item_elements(expression, walk, _ITEM_BYTES, WORD_BYTES)
-    while area >= group_size:
-        tile = _tile(profile, walk, area, group_size)
-        most = group_size * item_elements(expression, walk, _ITEM_BYTES, tile.load_width)
-        fits = area <= most and tile.local_elements * element_bytes <= local_bytes
-        if fits and 2 * min(tile.columns, first.length) * min(tile.rows, second.length) > area:
-            return tile
-        area //= 2
-    return None
+
+    def suits(tile: Tile) -> bool:
+        has_single_loads = "strided" in _accesses(walk, tile)[:-1]
+        elements = item_elements(expression, walk, _ITEM_BYTES, 1 if has_single_loads else tile.load_width)
+        fits = tile.area <= group_size * elements and tile.local_elements * element_bytes <= local_bytes
+        return fits and 2 * min(tile.columns, first.length) * min(tile.rows, second.length) > tile.area
+
+    def covered(tile: Tile) -> int:
+        tiles = ceil_div(first.length + tile.margin, tile.columns) * ceil_div(
+            second.length, tile.rows - tile.overlap
+        )
+        return tiles * tile.area
+
+    most = item_elements(expression, walk, _ITEM_BYTES, WORD_BYTES)
+    areas = (group_size * most >> halvings for halvings in range(most.bit_length()))
+    tiles = [*filter(suits, (_tile(profile, walk, area, group_size) for area in areas))]
+    # Narrow elements keep the work-items busy, even past an edge. So there a smaller tile may be faster.
+    least = min((covered(tile) for tile in tiles if tile.area >= usual_area), default=inf)
+    return next((tile for tile in tiles if covered(tile) <= _MOST_WASTE * least), None)
+
+
+def _accesses(walk: Walk, tile: Tile) -> tuple[Access, ...]:
+    """A dense input's words are those of the target."""
+    width, transposed = tile.store_width, transposed_inputs(walk)
+
+    def has_words(view: int) -> bool:
+        return word_width(walk, view, 0) == width > 1 and lines_are_words(walk, view, 0, width)
+
+    return tuple(
+        "transposed" if view in transposed else "dense" if has_words(view) and has_words(-1) else "strided"
+        for view in range(len(walk.views))
+    )
 
 
 def _tile(profile: DeviceProfile, walk: Walk, area: int, group_size: int) -> Tile:
@@ -129,26 +159,20 @@ def _loading_words(tile: Tile, walk: Walk, group_size: int) -> Tile:
     width, *other_widths = {word_width(walk, view, 1) for view in transposed}
     if other_widths or width > tile.rows:
         return tile
-    if all(_lines_are_words(walk, view, 1, width) for view in transposed):
+    if all(lines_are_words(walk, view, 1, width) for view in transposed):
         return tile._replace(load_width=width)
-    if _LEAST_RAGGED_WORDS * width <= tile.rows <= group_size:
+    if LEAST_RAGGED_WORDS * width <= tile.rows <= group_size:
         return tile._replace(load_width=width, overlap=width)
     return tile
 
 
 def _storing_words(tile: Tile, walk: Walk) -> Tile:
     width = word_width(walk, -1, 0)
-    if width <= tile.columns and _lines_are_words(walk, -1, 0, width):
+    if width <= tile.columns and lines_are_words(walk, -1, 0, width):
         return tile._replace(store_width=width)
-    if tile.columns >= max(tile.rows, _LEAST_RAGGED_WORDS * width):
+    if tile.columns >= max(tile.rows, LEAST_RAGGED_WORDS * width):
         return tile._replace(store_width=width, margin=max(tile.margin, width))
     return tile
-
-
-def _lines_are_words(walk: Walk, view: int, axis: int, width: int) -> bool:
-    return width == 1 or (
-        walk.axes[axis].length % width == 0 and lines_start_aligned(walk, view, axis, width)
-    )
 
 
 def _sector_margin(profile: DeviceProfile, walk: Walk, columns: int) -> int:
