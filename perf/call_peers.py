@@ -65,6 +65,8 @@ def pyfftw(case: TransformCall, *arrays: Any) -> Call:
     module = pyfftw.interfaces.scipy_fft
     if not getattr(getattr(module, case.function, None), "__module__", "").startswith("pyfftw"):
         raise Unsupported(f"pyFFTW has no {case.function} of its own")
+    if case.is_complex and "fft" not in case.function:
+        raise Unsupported("FFTW's cosine and sine transforms take real data")
     pyfftw.interfaces.cache.enable()
     pyfftw.interfaces.cache.set_keepalive_time(10 * FFTW_PLANNING_SECONDS)
     pyfftw.config.NUM_THREADS, pyfftw.config.PLANNER_EFFORT = os.cpu_count(), "FFTW_MEASURE"

@@ -23,6 +23,7 @@ ij,ij->j               float32    100000x300           10000x300         and of 
 i,j->ij                float32    6000x7000            1500x2000         an outer product
 ijk->j                 float32    300x400x500          100x150x200       a marginal sum
 ij->                   float64    6000x5000            1500x1000         a total
+ij,ji->                float32    6000x5000            1500x1000         the trace of a product
 bii->b                 float32    20000x48             2000x48           traces
 ij,jk->ik              float32    20x30x40             20x30x40          a small call
 """

@@ -144,6 +144,7 @@ def test_damaged_subscripts_are_refused_just_where_numpy_refuses_them(data, equa
         ("ijk,kjl->il", [(900, 60, 70), (70, 60, 80)], [CopyProblem, GemmProblem]),
         ("bci,bdi->cd", [(20, 30, 4000), (20, 30, 4000)], [GemmProblem, Summation]),
         ("abcd,ebfd->aecf", [(24,) * 4] * 2, [CopyProblem, CopyProblem, GemmProblem, CopyProblem]),
+        ("ijk,ik->j", [(90, 80, 70), (90, 70)], [Summation]),
         ("ij,ij->j", [(90, 80)] * 2, [Summation]),
         ("ijn,jn->in", [(3, 3, 900), (3, 900)], [Summation]),
     ],
@@ -195,6 +196,7 @@ def test_long_sums_are_accurate_along_and_across_memory(kernels):
             actual = run_on_twins(queue_for(kernels), functools.partial(clmath.einsum, subscripts), x)
         assert {call.source.kernel_name for call in calls} == {"summation"}
         assert relative_error(actual, np.einsum(subscripts, wide(x))) < 1e-6
+    check(queue_for(kernels), "ij,ji", whole((700, 50)), whole((50, 700), seed=1))
 
 
 @pytest.mark.parametrize(

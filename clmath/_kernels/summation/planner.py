@@ -90,7 +90,7 @@ def plan(problem: Summation, profile: DeviceProfile, scratch: Scratch) -> list[K
     if profile.is_cpu and others and others[0].length < _CPU_LANES:
         others.sort(key=lambda axis: -axis.length)
     walk = Walk(tuple(views), tuple(others) or (Axis(1, (0,) * len(views)),))
-    sharing = (_cpu_sharing if profile.is_cpu else _gpu_sharing)(walk, along.length, is_along, profile)
+    sharing = (_cpu_sharing if profile.is_cpu else _gpu_sharing)(walk, along, is_along, profile)
     slices = ceil_div(along.length, sharing.slice_terms)
     if slices == 1 and not summed:
         return _calls(problem.term, walk, along, sharing, 0, profile)
@@ -116,9 +116,17 @@ def _identity(dtype: np.dtype) -> Expression:
     return Expression((Node("array", dtype, (0,)),))
 
 
-def _gpu_sharing(walk: Walk, terms: int, is_along: bool, profile: DeviceProfile) -> _Sharing:
+def _gpu_sharing(walk: Walk, along: Axis, is_along: bool, profile: DeviceProfile) -> _Sharing:
     group_size, filling = group_size_for(profile), profile.compute_units * profile.resident_items // walk.size
-    if is_along:
+    terms, steps = along.length, [*zip(along.steps[:-1], walk.axes[0].steps, strict=False)]
+    is_dense_along = any(abs(term) == 1 < abs(to_next_sum) for term, to_next_sum in steps)
+    if is_dense_along and any(abs(to_next_sum) == 1 < abs(term) for term, to_next_sum in steps):
+        # The inputs lie across each other, so a work-group takes a sector of each line of both.
+        is_along, lanes = (
+            True,
+            min(profile.sector_bytes // walk.views[0].dtype.itemsize, profile.simd_width, group_size),
+        )
+    elif is_along:
         lanes = min(max(filling, profile.simd_width, terms // _USUAL_LANE_TERMS), group_size)
     else:
         lanes = min(filling, group_size // min(walk.size, profile.simd_width))
@@ -127,7 +135,8 @@ def _gpu_sharing(walk: Walk, terms: int, is_along: bool, profile: DeviceProfile)
     return _Sharing(is_along, lanes, min(round_up(ceil_div(terms, slices), lanes), lanes * _MAX_SERIAL_TERMS))
 
 
-def _cpu_sharing(walk: Walk, terms: int, is_along: bool, profile: DeviceProfile) -> _Sharing:
+def _cpu_sharing(walk: Walk, along: Axis, is_along: bool, profile: DeviceProfile) -> _Sharing:
+    terms = along.length
     if is_along or walk.axes[0].length < min(terms, _CPU_LANES):
         return _Sharing(True, _CPU_LANES, _CPU_LANES * _MAX_SERIAL_TERMS)
     block = min(walk.axes[0].length, _CPU_BLOCK)

@@ -41,9 +41,12 @@ class Pair:
 
     @property
     def suits_a_product(self) -> bool:
-        """Not dot products, nor thin matrices whose batch is the axis along which elements lie closest."""
+        """Otherwise the sums are better taken along memory, with no reuse of the factors."""
         thin, long = sorted(size_of(side, self._lengths) for side in (self._rows, self._columns))
-        return long > 1 and (thin > _THIN_SIDE or self._larger.densest_label not in self._batch)
+        if long == 1 or (thin <= _THIN_SIDE and self._larger.densest_label in self._batch):
+            return False
+        # Copying a matrix would take longer than multiplying it with a vector.
+        return thin > 1 or len(longest_run(self.summed, [self._larger], self._lengths)) == len(self.summed)
 
     def cheapest(self, dtype: np.dtype, target: Term | None) -> Arrangement:
         """Copies are weighed only where strides cannot make each side of a matrix a single axis."""
