@@ -74,19 +74,20 @@ def plan(problem: Summation, profile: DeviceProfile, scratch: Scratch) -> list[K
     views = [*problem.inputs, out.with_axes([*out.axes(), *((n, 0) for n in problem.inputs[0].shape[rank:])])]
     largest = max(problem.inputs, key=lambda view: view.without_repeats().size)
 
-    def axes_in_largest(axes: range) -> list[Axis]:
-        """The innermost first, but with those last along which it repeats."""
-        merged = sorted(merged_axes([*views, largest], axes), key=lambda axis: abs(axis[1][-1]) or np.inf)
-        sizes = [view.dtype.itemsize for view in views]
-        return [Axis(n, tuple(map(int.__floordiv__, steps, sizes))) for n, steps in merged]
+    def merged(axes: range) -> list[Axis]:
+        """In the order of the largest input's memory."""
+        return [
+            Axis(length, tuple(step // view.dtype.itemsize for step, view in zip(steps, views, strict=False)))
+            for length, steps in reversed(merged_axes([*views, largest], axes))
+        ]
 
-    kept, summed = axes_in_largest(range(rank)), axes_in_largest(range(rank, len(largest.shape)))
-    position = problem.inputs.index(largest)
+    def spacing(axis: Axis) -> float:
+        return abs(axis.steps[problem.inputs.index(largest)]) or np.inf
+
+    kept, summed = merged(range(rank)), merged(range(rank, len(largest.shape)))
     along = summed.pop(max(range(len(summed)), key=lambda index: summed[index].length))
-    others = sorted([*kept, *summed], key=lambda axis: abs(axis.steps[position]) or np.inf)
-    is_along = not others or (abs(along.steps[position]) or np.inf) < (
-        abs(others[0].steps[position]) or np.inf
-    )
+    others = sorted([*kept, *summed], key=spacing)
+    is_along = not others or spacing(along) < spacing(others[0])
     if profile.is_cpu and others and others[0].length < _CPU_LANES:
         others.sort(key=lambda axis: -axis.length)
     walk = Walk(tuple(views), tuple(others) or (Axis(1, (0,) * len(views)),))
@@ -122,10 +123,7 @@ def _gpu_sharing(walk: Walk, along: Axis, is_along: bool, profile: DeviceProfile
     is_dense_along = any(abs(term) == 1 < abs(to_next_sum) for term, to_next_sum in steps)
     if is_dense_along and any(abs(to_next_sum) == 1 < abs(term) for term, to_next_sum in steps):
         # The inputs lie across each other, so a work-group takes a sector of each line of both.
-        is_along, lanes = (
-            True,
-            min(profile.sector_bytes // walk.views[0].dtype.itemsize, profile.simd_width, group_size),
-        )
+        is_along, lanes = True, min(profile.sector_bytes // walk.views[0].dtype.itemsize, group_size)
     elif is_along:
         lanes = min(max(filling, profile.simd_width, terms // _USUAL_LANE_TERMS), group_size)
     else:
