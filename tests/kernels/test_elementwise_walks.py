@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from elementwise_checks import check_apply, queue_for, run_on_twins, whole_numbers
+from elementwise_checks import check_apply, queue_for, run_on_twins, skip_without_doubles, whole_numbers
 
 from clmath._kernels.elementwise.apply import apply
 from clmath._kernels.elementwise.copy import copy
@@ -123,6 +123,26 @@ def test_a_cpu_applies_a_function_once_in_place_whatever_the_length_of_a_row(col
     z = whole_numbers((130, 160), "c8")[:, :columns]
     source = source_of("cpu", lambda z, h: z + h, z, whole_numbers((columns, 130), "f2").T, out=z)
     assert not source.on_cpu or ("transposed" in source.accesses) == (columns > 16)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f4", "c8"])
+def test_a_cpu_transposes_squares_that_overlap_at_the_edges(dtype):
+    x = whole_numbers((2, 211, 38), dtype)
+    for view in x.swapaxes(1, 2), x[:, ::-1, ::2].swapaxes(1, 2):
+        source = source_of("cpu", lambda v: v, view, out=np.zeros(view.shape, dtype))
+        assert not source.on_cpu or (source.accesses[0] == "transposed" and source.squares[0])
+
+
+def test_a_cpu_copies_complex_doubles_as_words():
+    skip_without_doubles("c16")
+
+    def planner(profile, source, target):
+        return copy(profile, source, target, rolls={0: 2, 1: 5})
+
+    x = whole_numbers((7, 23), "c16")
+    actual, (call,) = run_planned("cpu", planner, x, out=np.ones((7, 30), "c16"))
+    np.testing.assert_array_equal(actual, np.roll(np.pad(x, [(0, 0), (0, 7)]), (2, 5), (0, 1)))
+    assert not call.source.on_cpu or call.source.dtypes[0] == np.uint64
 
 
 @both_kernels

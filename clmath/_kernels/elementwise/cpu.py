@@ -1,29 +1,45 @@
 """Maps an expression over views on a CPU."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isqrt
+from typing import NamedTuple
 
 import numpy as np
 
-from clmath._kernels.arithmetic import power_of_two_up_to, round_up
+from clmath._kernels.arithmetic import ceil_div, power_of_two_up_to, round_up
 from clmath._kernels.call import Argument, KernelCall
 from clmath._kernels.elementwise.functions.code import Code, working_part
+from clmath._kernels.elementwise.functions.cost import instructions
 from clmath._kernels.elementwise.map import (
     MapSource,
     access_along_first_axis,
     transposed_axis,
     transposed_inputs,
 )
-from clmath._kernels.elementwise.walk import Walk, rank_for
+from clmath._kernels.elementwise.walk import Axis, Walk, Wrap, rank_for
 from clmath._kernels.profile import DeviceProfile
-from clmath._problem.functions.expression import Expression
+from clmath._kernels.shuffles import Exchange, transposition
+from clmath._problem.functions.expression import Expression, Node
 
 _LEAST_WIDTH, _MOST_WIDTH = 4, 16
-_BLOCK_ELEMENTS = 1 << 14  # enough to outweigh the start of a work-item
+_BLOCK_ELEMENTS = 1 << 14
+_LEAST_BLOCK_ELEMENTS = 1 << 11  # enough to outweigh finding a block
+# PoCL gives its first thread one group more than its share, which matters less the more there are.
+_GROUPS_PER_CORE = 32
+_CHEAP_INSTRUCTIONS = 24  # up to here, the loop's own work shows
+_LINE_BYTES = 64
 _TILE_BYTES = 32 << 10  # about a first-level cache
 # Where rows share cache lines, the lines of a block's row must stay in the cache until the next row.
 _SHARING_ROW_LINES = 128
+
+
+class Square(NamedTuple):
+    """Of elements that are transposed in registers."""
+
+    lane_type: str
+    side: int
+    exchanges: list[Exchange]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,10 +59,31 @@ class CpuSource(MapSource):
     def code(self) -> Code:
         return Code({"function": self.expression}, self.width)
 
+    @property
+    def is_cheap(self) -> bool:
+        return instructions(self.expression) <= _CHEAP_INSTRUCTIONS
+
+    @property
+    def unrolled(self) -> int:
+        """How many vectors of narrow types make a cache line."""
+        return max(1, _LINE_BYTES // (self.width * max(dtype.itemsize for dtype in self.dtypes)))
+
+    @property
+    def squares(self) -> list[Square | None]:
+        """For each view. No vector has lanes of 16 bytes."""
+        lanes = {1: ("uchar", 16), 2: ("ushort", 8), 4: ("uint", 8), 8: ("ulong", 4)}
+        return [
+            Square(*lanes[size], [*transposition(lanes[size][1], size)]) if size in lanes else None
+            for size in (dtype.itemsize for dtype in self.dtypes)
+        ]
+
 
 def plan(
     profile: DeviceProfile, expression: Expression, numbers: Sequence[Argument], walk: Walk
 ) -> KernelCall:
+    if len(expression.nodes) == 1 and expression.arrays:
+        walk = _in_widest_words(walk)
+        expression = Expression((Node("array", walk.views[0].dtype, (0,)),))
     # Vectors run along the innermost axis that can fill one.
     along = next((i for i, axis in enumerate(walk.axes) if axis.length >= _LEAST_WIDTH), 0)
     across = 0 if along else transposed_axis(walk)
@@ -56,9 +93,11 @@ def plan(
     if across and not walk.wraps and min(axis.length for axis in walk.axes[:2]) >= _MOST_WIDTH:
         transposed = transposed_inputs(walk)
     side = _tile_side(walk, transposed)
-    columns = _BLOCK_ELEMENTS if across is None else _sharing_columns(profile, walk)
+    groups = _GROUPS_PER_CORE * profile.compute_units
+    elements = min(max(walk.size // groups, _LEAST_BLOCK_ELEMENTS), _BLOCK_ELEMENTS)
+    columns = elements if across is None else _sharing_columns(profile, walk)
     columns = side or round_up(min(columns, walk.axes[0].length), width)
-    rows = side or _BLOCK_ELEMENTS // columns
+    rows = side or max(elements // columns, 1)
     source = CpuSource(
         expression=expression,
         dtypes=tuple(view.dtype for view in walk.views),
@@ -75,7 +114,24 @@ def plan(
     )
     axes, blocks = source.cut(walk, (columns, rows))
     block_shape = {"block_columns": np.int64(columns), "block_rows": np.int64(rows)}
-    return source.call(walk, numbers, blocks, 1, axes=axes, **block_shape)
+    groups = min(groups, blocks, ceil_div(walk.size, _LEAST_BLOCK_ELEMENTS))
+    return source.call(walk, numbers, groups, 1, axes=axes, blocks=np.int64(blocks), **block_shape)
+
+
+def _in_widest_words(walk: Walk) -> Walk:
+    """A plain copy need not take complex numbers apart."""
+    word, first = np.dtype(np.uint64), walk.axes[0]
+    dtype = walk.views[0].dtype
+    if dtype.kind != "c" or any(view.base_alignment < word.itemsize for view in walk.views):
+        return walk
+    views = tuple(replace(view, dtype=word) for view in walk.views)
+    if dtype.itemsize == word.itemsize:
+        return replace(walk, views=views)
+    if first.steps != (1, 1):
+        return walk
+    wrap = first.wrap and Wrap(*(2 * index for index in first.wrap))
+    others = (axis._replace(steps=tuple(2 * step for step in axis.steps)) for axis in walk.axes[1:])
+    return Walk(views, (Axis(2 * first.length, first.steps, wrap), *others))
 
 
 def _width(profile: DeviceProfile, expression: Expression, walk: Walk) -> int:

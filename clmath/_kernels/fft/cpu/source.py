@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from clmath._kernels import shuffles
 from clmath._kernels.c_types import Struct
 from clmath._kernels.fft.common import FftSource
-from clmath._kernels.fft.cpu import shuffles, tables
+from clmath._kernels.fft.cpu import tables
 from clmath._kernels.fft.passes import Dim
 
 MOST_STAGES = 12

@@ -1,4 +1,4 @@
-"""Networks of shuffles. A shuffle lists lanes of two vectors, counted on through both."""
+"""Networks of shuffles for a CPU. A shuffle lists lanes of two vectors, counted on through both."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -16,8 +16,8 @@ class Exchange(NamedTuple):
     for_other: list[int]
 
 
-def transposition(lanes: int, real_bytes: int) -> Iterator[Exchange]:
-    piece = min(_PIECE_BYTES // real_bytes, lanes)
+def transposition(lanes: int, lane_bytes: int) -> Iterator[Exchange]:
+    piece = min(_PIECE_BYTES // lane_bytes, lanes)
     for apart in (8, 4, 2, 1):
         if piece <= apart < lanes:
             first = [lane + (lanes - apart if lane & apart else 0) for lane in range(lanes)]
@@ -29,7 +29,7 @@ def transposition(lanes: int, real_bytes: int) -> Iterator[Exchange]:
         for vector in (0, lanes)
         for lane in range(0, piece, 2)
     ]
-    for apart in (1, 2):
+    for apart in (1, 2, 4, 8):
         if apart < piece:
             yield from _exchanges(lanes, apart, evens, 1)
 
