@@ -76,6 +76,10 @@ class DftProblem(Problem):
         return _result_type(self.x.dtype, self.dtype, self.kind, self.axes)
 
     @property
+    def functions(self) -> list[FusedFunction]:
+        return [fused for fused in (self.pre, self.post) if fused]
+
+    @property
     def operation(self) -> str:
         return "dct" if isinstance(self.kind, Cosine) else "dft"
 

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from clmath._problem.base import Staging
+from clmath._problem.base import Aliasing, Staging
 from clmath._problem.dft import DftProblem, Kind, Transform
 from clmath._problem.functions.function import Function, function_of
 from clmath._problem.functions.trace import Trace
-from clmath._problem.fused_dft import fused_dft, stage_fused
+from clmath._problem.fused_dft import FusedFilter, fused_dft, with_readable_inputs
 from clmath._problem.mapped_dft import MappedProblem, after, function_on, room, stage_transform
 from clmath._problem.operand import output_view, view_of
 from clmath._problem.view import UNSTORED, View
@@ -31,12 +31,15 @@ class FourierFilter(MappedProblem):
 
         spectrum = after(self.response, self.main_step.out)
         steps = by_way_of(out) if out.has_layout_of(spectrum) else []
+        is_in_out = len(steps) == 2
+        steps = steps if is_in_out else by_way_of(replace(spectrum, operand=UNSTORED))
         if len(steps) < 2:
-            if len(by_way_of(replace(spectrum, operand=UNSTORED))) < 2:
-                return False
-            steps = by_way_of(staging.temporary(spectrum, spectrum.dtype))
-        for step in steps:
-            stage_fused(staging, step)
+            return False
+        if spectrum.dtype == self.dtype and staging.can_fuse(whole := FusedFilter(*steps)):
+            whole.stage(staging, Aliasing.APART)
+            return True
+        for step in steps if is_in_out else by_way_of(staging.temporary(spectrum, spectrum.dtype)):
+            staging.compute(with_readable_inputs(staging, step))
         return True
 
     def stage_middle(self, staging: Staging, value: View, out: View) -> View:

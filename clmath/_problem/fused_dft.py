@@ -1,10 +1,10 @@
-"""A transform whose first load runs `pre` and whose last store runs `post`."""
+"""Transforms with functions inside: `pre` in the first load, `post` in the last store, and a response."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from clmath._problem.base import Staging
+from clmath._problem.base import Aliasing, Problem, Staging
 from clmath._problem.dft import DftProblem, FusedFunction, Transform
 from clmath._problem.functions.function import Function
 from clmath._problem.operand import real_type
@@ -54,7 +54,7 @@ def fused_dft(
     return replace(transform.problem(signal), out=spectrum if last else out, pre=first, post=last)
 
 
-def stage_fused(staging: Staging, problem: DftProblem) -> None:
+def with_readable_inputs(staging: Staging, problem: DftProblem) -> DftProblem:
     def readable(view: View) -> View:
         return staging.readable(view, view.dtype)
 
@@ -65,4 +65,35 @@ def stage_fused(staging: Staging, problem: DftProblem) -> None:
         problem = replace(problem, pre=replace(with_captured(problem.pre), array=readable(problem.pre.array)))
     elif problem.x != problem.out:
         problem = replace(problem, x=readable(problem.x))
-    staging.compute(replace(problem, post=problem.post and with_captured(problem.post)))
+    return replace(problem, post=problem.post and with_captured(problem.post))
+
+
+@dataclass(frozen=True)
+class FusedFilter(Problem):
+    """A transform whose `post` is a response, and the inverse of the result. Both compute in one type.
+
+    The spectrum between them is `out` or unstored, so the backend need not form it in memory.
+    """
+
+    forward: DftProblem
+    inverse: DftProblem
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.forward.dtype
+
+    @property
+    def out(self) -> View:
+        return self.inverse.out
+
+    @property
+    def main_step(self) -> DftProblem:
+        return self.forward
+
+    @property
+    def functions(self) -> list[FusedFunction]:
+        return self.forward.functions + self.inverse.functions
+
+    def stage(self, staging: Staging, aliasing: Aliasing) -> None:
+        steps = (with_readable_inputs(staging, step) for step in (self.forward, self.inverse))
+        staging.compute(FusedFilter(*steps))

@@ -10,7 +10,7 @@ from clmath._problem.base import Aliasing, Problem, Staging
 from clmath._problem.dft import DftProblem, Kind, Transform
 from clmath._problem.functions.function import Function, function_of
 from clmath._problem.functions.trace import Trace
-from clmath._problem.fused_dft import fused_dft, stage_fused
+from clmath._problem.fused_dft import fused_dft, with_readable_inputs
 from clmath._problem.operand import output_view, view_of
 from clmath._problem.view import SCRATCH, View
 
@@ -84,7 +84,7 @@ class MappedDft(MappedProblem):
         fused = fused_dft(self.transform, x, self.pre, self.post, out, self.centered)
         if not (fused and staging.can_fuse(fused)):
             return False
-        stage_fused(staging, fused)
+        staging.compute(with_readable_inputs(staging, fused))
         return True
 
     def stage_middle(self, staging: Staging, value: View, out: View) -> View:

@@ -120,9 +120,10 @@ def pass_arguments(fft_pass: Pass, twiddles: Table, suffix: str = "") -> dict[st
         "split_twiddles": Table(tables.split_twiddles, (fft_pass.length, dtype)) if is_packed else None,
         "coarse_roots": Table(tables.coarse_roots, (twiddle_order, dtype)) if twiddle_order else None,
         "chirp": chirp_table(chirp_length, dtype) if chirp_length else None,
-        "filter_spectrum": fft_pass.filter_spectrum,
+        "filter_spectrum": None if fft_pass.response else fft_pass.filter_spectrum,
     }
-    is_doubled = is_packed and fft_pass.kind is Kind.FROM_REAL  # by the split step
+    # The split step doubles the spectrum.
+    is_doubled = is_packed and fft_pass.kind is Kind.FROM_REAL and not fft_pass.response
     target_scale = fft_pass.scale / 2 if is_doubled else fft_pass.scale
     for name, side, scale in ("source", source, 1.0), ("target", target, target_scale):
         arguments[name] = replace(side.view, dtype=real_type(side.view.dtype))

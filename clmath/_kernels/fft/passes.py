@@ -44,6 +44,7 @@ class Side:
     axis: int
     position_step: int = 1  # from one point of a line to the next
     function: FusedFunction | None = None  # The view is a part of its values.
+    roll: int = 0  # a store goes to this many indices later, cyclically
     is_bulk_copied: bool = False  # its rows are copied whole, and the pass meets them in local memory
     index_map: IndexMap | None = None
     limit: int = 0  # positions from here on load as zero and are not stored
@@ -134,6 +135,10 @@ class Pass:
     # With this, a line goes through an FFT, a product with it, a conjugation and another FFT. That leaves
     # the conjugate of a cyclic convolution.
     filter_spectrum: Table | View | None = None
+    # A function that takes the place of that product. `filter_spectrum` is then its values, and a line of
+    # kind FROM_REAL comes back as a real one.
+    response: FusedFunction | None = None
+    response_step: int = 1  # from one entry of a line's spectrum to the next, along the whole axis
     more_axes: tuple[Dim, ...] = ()  # further axes, whole and complex, to transform in the same trip
     mirrored_axes: tuple[int, ...] = ()  # of the views, along which a mirror's index differs from its entry's
     rader_prime: int = 0  # a factor of `points` that has no butterfly, and takes Rader's algorithm
@@ -146,6 +151,10 @@ class Pass:
     @property
     def is_packed(self) -> bool:
         return self.points != self.length
+
+    @property
+    def is_real_filter(self) -> bool:
+        return self.response is not None and self.kind is Kind.FROM_REAL
 
     @property
     def is_bluestein(self) -> bool:
@@ -172,11 +181,11 @@ class Pass:
 
     @property
     def functions(self) -> list[FusedFunction]:
-        return [side.function for side in (self.source, self.target) if side.function]
+        return [fused for fused in (self.source.function, self.response, self.target.function) if fused]
 
     @property
     def has_columns(self) -> bool:
-        return self.is_by_columns(self.source) or self.is_by_columns(self.target)
+        return self.response_step > 1 or self.is_by_columns(self.source) or self.is_by_columns(self.target)
 
     def line_gap(self, side: Side, dim: Dim) -> int:
         """In elements, from one line to the next along `dim`."""

@@ -148,7 +148,25 @@ class Code:
             and nodes[node.arguments[1]].operation == "number"
         ):
             operation = "power_of_number"
+            if (z := _complex_behind(nodes, node.arguments[0])) is not None:
+                return lanes.call("power_of_absolute", nodes[z].dtype, f"v{z}", values[1])
+        if operation == "divide" and (real := _real_behind(nodes, node.arguments[1])) is not None:
+            return lanes.call("divide_by_real", node.dtype, values[0], f"v{real}")
         return lanes.narrowed(lanes.call(operation, types[0], *values), node.dtype)
+
+
+def _complex_behind(nodes: tuple[Node, ...], index: int) -> int | None:
+    """The complex node of which this one is the absolute value, if it is."""
+    node = nodes[index]
+    is_such = node.operation == "absolute" and nodes[node.arguments[0]].dtype.kind == "c"
+    return node.arguments[0] if is_such else None
+
+
+def _real_behind(nodes: tuple[Node, ...], index: int) -> int | None:
+    """The real node of the same precision that this complex one is a cast of, if it is."""
+    node = nodes[index]
+    is_cast = node.operation == "cast" and node.dtype.kind == "c"
+    return node.arguments[0] if is_cast and nodes[node.arguments[0]].dtype == real_type(node.dtype) else None
 
 
 def _input_name(node: Node) -> str:

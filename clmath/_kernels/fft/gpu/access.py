@@ -3,7 +3,7 @@
 from math import gcd, inf, log, prod
 
 from clmath._kernels.fft.gpu.banks import LocalMemory
-from clmath._kernels.fft.gpu.tile import AxisGaps, Move, Tile, first_axis, make_tile
+from clmath._kernels.fft.gpu.tile import AxisGaps, Middle, Move, Tile, first_axis, make_tile
 from clmath._kernels.fft.passes import Pass, Side
 from clmath._kernels.profile import DeviceProfile
 from clmath._problem.dft import Kind
@@ -35,10 +35,11 @@ def _tile(
     profile: DeviceProfile,
 ) -> Tile:
     gaps = _gaps(fft_pass, fft_pass.source), _gaps(fft_pass, fft_pass.target)
-    is_filtered, memory = fft_pass.filter_spectrum is not None, LocalMemory.of(profile, fft_pass.dtype)
-    return make_tile(
-        axes, lines, gaps, moves, fft_pass.points, is_filtered, is_pruned(fft_pass), slices, memory
-    )
+    # In a four-step transform, neighbouring entries of a response belong to neighbouring lines.
+    filter_gaps = gaps[0]._replace(lines=-1) if fft_pass.response_step > 1 else gaps[0]
+    middle = None if fft_pass.filter_spectrum is None else Middle(filter_gaps, fft_pass.is_real_filter)
+    memory = LocalMemory.of(profile, fft_pass.dtype)
+    return make_tile(axes, lines, gaps, moves, fft_pass.points, middle, is_pruned(fft_pass), slices, memory)
 
 
 def is_pruned(fft_pass: Pass) -> bool:
@@ -64,8 +65,17 @@ def radices_of(fft_pass: Pass, profile: DeviceProfile) -> tuple[tuple[int, ...],
         return ((*(radices(rest, largest) if rest > 1 else ()), fft_pass.rader_prime),)
     lengths = fft_pass.padded_length, *(axis.length for axis in fft_pass.more_axes)
     axes = [radices(length, largest) for length in lengths]
+    if fft_pass.more_axes and fft_pass.filter_spectrum is not None:
+        # Each axis then does its largest butterflies without twiddles.
+        return tuple(axis[::-1] for axis in axes)
     if not fft_pass.is_packed or fft_pass.is_bluestein:
         return tuple(axes)
+    if fft_pass.is_real_filter:
+        lasts = [n for n in range(2, profile.fft.largest_split_radix + 1) if fft_pass.points % n == 0]
+        options = [(*radices(fft_pass.points // n, largest), n) for n in lasts if n < fft_pass.points]
+        return (
+            min(options, key=lambda option: (len(option), max(*option, 2 * option[-1])), default=axes[0]),
+        )
     if not (fft_pass.more_axes or fft_pass.has_columns):
         axes[0] = _ending_small(fft_pass, profile) or axes[0]
         if fft_pass.kind is Kind.FROM_REAL and fft_pass.source.index_map and len(axes[0]) > 2:
@@ -81,9 +91,11 @@ def width(fft_pass: Pass, side: Side) -> int:
     """Elements in one access. A packed real line moves two at a time, or four if in Makhoul's order."""
     view, wanted = side.view, 4 if side.index_map else 2
     is_whole = view.shape[side.axis] == fft_pass.length and not fft_pass.is_bluestein
-    if side.function or (side.index_map and not (side.index_map.slope == 2 and is_whole)):
+    if not fft_pass.is_packed or (side.index_map and not (side.index_map.slope == 2 and is_whole)):
         return 1
-    is_real_side = fft_pass.is_packed and (side is fft_pass.source) == (fft_pass.kind is Kind.FROM_REAL)
+    if (fused := side.function) and gcd(fused.rolls[side.axis], fused.array.shape[side.axis]) % 2:
+        return 1
+    is_real_side = fft_pass.is_real_filter or (side is fft_pass.source) == (fft_pass.kind is Kind.FROM_REAL)
     is_dense = view.dtype == real_type(fft_pass.dtype) and side.stride == side.position_step == 1
     line_gaps = (fft_pass.line_gap(side, dim) for dim in fft_pass.dims + fft_pass.more_axes)
     alignment = gcd(view.alignment // view.dtype.itemsize, fft_pass.length, side.limit, *line_gaps)
@@ -123,13 +135,17 @@ def _move(
 ) -> Move:
     """A stage saves a trip through local memory, but only a loop can follow any order in global memory."""
     side, itemsize = fft_pass.target if is_store else fft_pass.source, fft_pass.dtype.itemsize
-    axis = -1 if is_store else first_axis(axes)
-    radix = axes[axis][-1 if is_store and fft_pass.filter_spectrum is None else 0]
+    # A convolution ends with the stage that it began with.
+    axis, place = (-1, -1) if is_store and fft_pass.filter_spectrum is None else (first_axis(axes), 0)
+    radix = axes[axis][place]
     # For one leg of a butterfly, neighbouring work-items move this much in one piece.
     is_innermost = gaps.lines > 0 and gaps.axes[axis] == 0
     piece_bytes = prod(axes[axis]) // radix * itemsize if is_innermost else inf
 
-    if fft_pass.is_packed and fft_pass.kind is (Kind.FROM_REAL if is_store else Kind.TO_REAL):
+    if fft_pass.is_real_filter:
+        if len(axes[0]) == 1:  # Its only stage is the middle.
+            return Move.IN_A_LOOP
+    elif fft_pass.is_packed and fft_pass.kind is (Kind.FROM_REAL if is_store else Kind.TO_REAL):
         has_spare_stage = sum(map(len, axes)) > 1 and not (fft_pass.is_bluestein or fft_pass.rader_prime)
         coalesces = piece_bytes >= _least_split_butterflies(fft_pass, profile) * itemsize
         if has_spare_stage and radix <= profile.fft.largest_split_radix and coalesces:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from math import gcd
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from clmath._kernels.fft import tables
 from clmath._kernels.fft.common import SideFields, in_reals, pass_arguments
 from clmath._kernels.fft.gpu import access, holding, launch_bounds, rader, sizes
 from clmath._kernels.fft.gpu.banks import LocalMemory
-from clmath._kernels.fft.gpu.functions import FunctionSource, function_arguments, side_arguments
+from clmath._kernels.fft.gpu.functions import functions_of, sharing_slabs, side_arguments
 from clmath._kernels.fft.gpu.schedule import Schedule, Share
 from clmath._kernels.fft.gpu.source import MOST_RADER_CELLS, GpuSource, TiledPass
 from clmath._kernels.fft.gpu.tile import Tile
@@ -21,7 +22,7 @@ from clmath._kernels.fft.plan import FftProblem, plan_passes
 from clmath._kernels.fft.plan.limits import Limits
 from clmath._kernels.profile import DeviceProfile
 from clmath._kernels.scratch import Scratch
-from clmath._problem.dft import DftProblem, FusedFunction, Kind
+from clmath._problem.dft import Kind
 from clmath._problem.lengths import largest_prime
 from clmath._problem.operand import real_type
 from clmath._problem.view import View
@@ -43,11 +44,10 @@ def plan_portable(problem: FftProblem, profile: DeviceProfile, scratch: Scratch)
 
 
 def portable_limits(problem: FftProblem, profile: DeviceProfile) -> Limits:
-    has_functions = isinstance(problem, DftProblem) and bool(problem.pre or problem.post)
     return replace(
         gpu_limits(problem, profile),
         suits_rader=partial(_suits_rader, profile=profile),
-        holds=lambda fft_pass: not has_functions and holding.can_hold(fft_pass, profile),
+        holds=partial(holding.can_hold, profile=profile),
         convolves_long_rows=True,
     )
 
@@ -90,8 +90,7 @@ def _portable_pass(fft_pass: Pass, limits: Limits, profile: DeviceProfile) -> Ti
 def _in_local_memory(fft_pass: Pass, profile: DeviceProfile) -> TiledPass:
     """If it can, it leaves room on a compute unit for a second tile, which loads while the first computes."""
     if fft_pass.is_bluestein or _has_plain_columns(fft_pass):
-        radix = sizes.largest_saving_radix(fft_pass.dtype, profile)
-        profile = replace(profile, fft=replace(profile.fft, largest_composite_radix=radix))
+        profile = sizes.saving_stages(fft_pass.dtype, profile)
     tiled = tiled_pass(fft_pass, sizes.lines_per_tile(fft_pass, profile), profile)
     shared = LocalMemory.of(sizes.sharing_a_unit(profile), fft_pass.dtype)
     while tiled.tile.size > shared.capacity and tiled.lines > sizes.least_lines(fft_pass, profile):
@@ -147,14 +146,16 @@ def _with_tile(fft_pass: Pass, lines: int, tile: Tile) -> TiledPass:
         from_real=fft_pass.kind is Kind.FROM_REAL,
         to_real=fft_pass.kind is Kind.TO_REAL,
         filter_stride=None if fft_pass.filter_spectrum is None else fft_pass.filter_stride,
+        response_step=fft_pass.response_step,
         source=SideFields.of(fft_pass.source),
         target=SideFields.of(fft_pass.target),
+        target_roll=fft_pass.target.roll,
         source_width=access.width(fft_pass, fft_pass.source),
         target_width=access.width(fft_pass, fft_pass.target),
         dims=(*dims[:-1], *(dim._replace(length=0) for dim in dims[-1:])),
         more_axes=in_reals(fft_pass, fft_pass.more_axes),
         has_redundant_lines=any(0 < d.mirror_length < 2 * (d.mirror_start + d.length - 1) for d in dims),
-        functions=tuple(_functions([fft_pass])),
+        functions=tuple(functions_of([fft_pass])),
         lines=lines,
         tile=tile,
     )
@@ -169,7 +170,10 @@ def single_calls(
     tiles = tiles[::-1] if is_reversed else tiles
     most_tiles = int(min(launch_bounds.most_lines(fft_pass, profile) / tiled.lines, len(tiles)))
     each = ceil_div(len(tiles), ceil_div(len(tiles), max(most_tiles, 1)))
-    schedules = (Schedule((share,), tiles=tiles[start:][:each]) for start in range(0, len(tiles), each))
+    slabs = gcd(sharing_slabs(fft_pass, profile), each) if each == len(tiles) else 1
+    schedules = (
+        Schedule((share,), tiles=tiles[at:][:each], slabs=slabs) for at in range(0, len(tiles), each)
+    )
     return [
         replace(whole, groups=schedule.groups, arguments={**whole.arguments, "schedule": schedule.packed()})
         for schedule in schedules
@@ -181,7 +185,7 @@ def kernel_call(
 ) -> KernelCall:
     dtype, tiles = passes[0].dtype, [each.tile for each in tiled]
     is_one_wave = schedule.groups <= profile.compute_units
-    functions = _functions(passes)
+    functions = functions_of(passes)
     source = GpuSource(
         dtype=dtype,
         index_type=_index_type(passes),
@@ -189,26 +193,22 @@ def kernel_call(
         lane_count=1,
         is_loosely_aligned=profile.is_cpu,
         passes=tuple(tiled),
-        group_size=tiled[0].holding_items or sizes.group_size(tiles, is_one_wave, dtype, profile),
+        group_size=tiled[0].holding_items
+        or sizes.group_size(tiles, is_one_wave, bool(functions), dtype, profile),
         tiles_per_group=schedule.tiles_per_group,
         has_ptx=profile.nvidia_capability is not None,
-        **{name: FunctionSource.of(fused) for name, fused in functions.items()},
+        **{name: function.source() for name, function in functions.items()},
     )
     arguments: dict[str, Argument] = {"schedule": schedule.packed()}
     for number, (fft_pass, tile) in enumerate(zip(passes, tiles, strict=True)):
         arguments |= pass_arguments(fft_pass, _twiddles(fft_pass, tile), str(number))
         arguments |= side_arguments(f"source{number}", fft_pass.source)
         arguments |= side_arguments(f"target{number}", fft_pass.target)
-    for name, fused in functions.items():
-        arguments |= function_arguments(name, fused)
+    for function in functions.values():
+        arguments |= function.arguments()
     if source.is_fused:
         arguments["counters"] = Counters(1 + schedule.parts * (len(passes) - 1))
     return KernelCall(source, schedule.groups, source.group_size, arguments)
-
-
-def _functions(passes: Sequence[Pass]) -> dict[str, FusedFunction]:
-    sides = [pair for each in passes for pair in (("pre", each.source), ("post", each.target))]
-    return {name: side.function for name, side in sides if side.function}
 
 
 def _twiddles(fft_pass: Pass, tile: Tile) -> Table:
@@ -220,6 +220,6 @@ def _twiddles(fft_pass: Pass, tile: Tile) -> Table:
 def _index_type(passes: Sequence[Pass]) -> np.dtype:
     operands = [(each.source.view, each.target.view, each.filter_spectrum) for each in passes]
     views = [view for three in operands for view in three if isinstance(view, View)]
-    views += [view for fused in _functions(passes).values() for view in (fused.values, *fused.arrays)]
+    views += [view for each in passes for fused in each.functions for view in (fused.values, *fused.arrays)]
     reach = max(max(view.size, *map(abs, view.span)) for view in views)
     return np.dtype(np.int32 if reach < _INT32_REACH else np.int64)

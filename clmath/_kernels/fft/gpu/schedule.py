@@ -27,7 +27,7 @@ def schedule_struct(pass_count: int) -> Struct:
     return Struct(
         "Schedule",
         shares=(SHARE_STRUCT, pass_count),
-        **dict.fromkeys(["parts", "lag", "tile_count", "first_tile", "tile_step"], np.int64),
+        **dict.fromkeys(["parts", "lag", "tile_count", "first_tile", "tile_step", "slabs"], np.int64),
     )
 
 
@@ -38,6 +38,7 @@ class Schedule(NamedTuple):
     parts: int = 1
     lag: int = 0
     tiles: range | None = None  # of a single pass, those that this launch takes
+    slabs: int = 1  # of those tiles: equal ranges, which work-groups take in turn
 
     @property
     def tiles_per_group(self) -> int:
@@ -63,4 +64,5 @@ class Schedule(NamedTuple):
             tile_count=len(tiles),
             first_tile=tiles.start,
             tile_step=tiles.step,
+            slabs=self.slabs,
         )

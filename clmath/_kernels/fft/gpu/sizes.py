@@ -32,6 +32,12 @@ def largest_saving_radix(dtype: np.dtype, profile: DeviceProfile) -> int:
     return max(radix, profile.fft.largest_composite_radix)
 
 
+def saving_stages(dtype: np.dtype, profile: DeviceProfile) -> DeviceProfile:
+    """With that radix as its largest."""
+    radix = largest_saving_radix(dtype, profile)
+    return replace(profile, fft=replace(profile.fft, largest_composite_radix=radix))
+
+
 def least_lines(fft_pass: Pass, profile: DeviceProfile) -> int:
     """Columns must fill a sector."""
     return max(profile.sector_bytes // _column_bytes(fft_pass), 1) if fft_pass.has_columns else 1
@@ -48,7 +54,9 @@ def lines_per_tile(fft_pass: Pass, profile: DeviceProfile) -> int:
     line_bytes = fft_pass.block_points * itemsize
     most = LocalMemory.of(profile, fft_pass.dtype).capacity // fft_pass.block_points
     has_columns = fft_pass.has_columns
-    tile_bytes = costs.column_tile_bytes if has_columns or fft_pass.more_axes else costs.row_tile_bytes
+    # A split stage has one butterfly over a round number. With more rows, fewer work-items idle beside it.
+    is_large = has_columns or fft_pass.more_axes or (fft_pass.is_packed and fft_pass.functions)
+    tile_bytes = costs.column_tile_bytes if is_large else costs.row_tile_bytes
     if fft_pass.target.is_bulk_copied and not fft_pass.more_axes:
         drops_half = is_pruned(fft_pass) or prunes_convolution(fft_pass)
         tile_bytes = costs.pruned_tile_bytes if drops_half else costs.bulk_tile_points * itemsize
@@ -70,7 +78,9 @@ def lines_per_tile(fft_pass: Pass, profile: DeviceProfile) -> int:
     return power_of_two_up_to(min(wanted, most, fft_pass.line_count))
 
 
-def group_size(tiles: Sequence[Tile], is_one_wave: bool, dtype: np.dtype, profile: DeviceProfile) -> int:
+def group_size(
+    tiles: Sequence[Tile], is_one_wave: bool, has_functions: bool, dtype: np.dtype, profile: DeviceProfile
+) -> int:
     """About one butterfly of the largest radix to a work-item, with the fewest work-items left idle.
 
     In one wave, each work-group has a compute unit to itself.
@@ -95,9 +105,11 @@ def group_size(tiles: Sequence[Tile], is_one_wave: bool, dtype: np.dtype, profil
 
     # A split stage along rows waits for loads in each round. It gets one round, unless the other stages
     # would then leave too many work-items idle, or each would hold a large prime's registers.
+    # A pass with functions waits for its arithmetic instead.
     for stage, count in zip(stages, counts, strict=True):
         if (
             len(tiles) == 1
+            and not has_functions
             and stage.split_counts
             and stage.walk[0].axis == 0
             and max(held) < costs.bulky_radix

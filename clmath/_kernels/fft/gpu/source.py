@@ -28,6 +28,14 @@ class Prefetch(NamedTuple):
     row_bytes: int  # of all the later tile's rows; 0 if it has columns
 
 
+class ArrayPrefetch(NamedTuple):
+    """A tile has the elements that a function will read brought into the L2 cache."""
+
+    function: str  # "pre" or "response"
+    positions: tuple[int, ...]  # of its arrays
+    lines_ahead: int  # 0 for the tile's own
+
+
 class BulkBuffers(NamedTuple):
     """Where these start in local memory, after the tile. The unit is a point."""
 
@@ -48,20 +56,23 @@ class TiledPass:
     from_real: bool
     to_real: bool
     filter_stride: int | None  # None without a filter
+    response_step: int
     source: SideFields
     target: SideFields
+    target_roll: int
     source_width: int  # elements in one access
     target_width: int
     dims: tuple[Dim, ...]  # fastest first; the slowest has length 0, so that any batch size shares the kernel
     more_axes: tuple[Dim, ...]
     has_redundant_lines: bool  # whose mirrors take precedence, so that they are neither loaded nor stored
-    functions: tuple[str, ...]  # "pre" if its loads go through that, and "post" if its stores do
+    functions: tuple[str, ...]  # which of "pre", "response" and "post" it calls
     lines: int  # in a tile
     tile: Tile
     holding_items: int = 0  # of a held tile: the size of the work-group whose registers it fits
     # The first stage applies the source's four-step twiddles, once it has loaded all of a butterfly's legs.
     twiddles_after_loads: bool = False
     prefetch: Prefetch | None = None
+    array_prefetches: tuple[ArrayPrefetch, ...] = ()
     bulk: BulkBuffers | None = None
 
     @property
@@ -71,6 +82,14 @@ class TiledPass:
     @property
     def is_bluestein(self) -> bool:
         return self.padded_length != self.points
+
+    @property
+    def stores_reals(self) -> bool:
+        return self.to_real or (self.from_real and "response" in self.functions)
+
+    @property
+    def streams(self) -> bool:
+        return bool(self.prefetch or self.array_prefetches or self.bulk)
 
     @property
     def bulk_sides(self) -> tuple[str, ...]:
@@ -92,6 +111,7 @@ class GpuSource(FftSource):
     # Without it, plain OpenCL stands in for the PTX of fused passes, bulk copies and prefetches.
     has_ptx: bool
     pre: FunctionSource | None = None
+    response: FunctionSource | None = None
     post: FunctionSource | None = None
 
     def __post_init__(self) -> None:
@@ -103,7 +123,7 @@ class GpuSource(FftSource):
         for each in self.passes:
             self._check_tile(each)
             self._check_width(each, each.source_width, each.source, each.from_real)
-            self._check_width(each, each.target_width, each.target, each.to_real)
+            self._check_width(each, each.target_width, each.target, each.stores_reals)
             self.require(each.source_width == 1 or each.source_type == self._real, "no wide conversions")
             self.require(not each.target.mirror_length or each.target.is_complex, "complex mirrors")
             self.require(set(each.functions) <= set(self.functions), "the functions that its passes call")
@@ -121,11 +141,14 @@ class GpuSource(FftSource):
         self.require(covered == each.padded_length, "stages that multiply to the padded length")
         self.require(each.filter_stride is not None or not each.is_bluestein, "a filter for Bluestein")
         is_convolved = each.filter_stride is not None or tile.rader
-        self.require(not (each.more_axes and is_convolved), "a single axis in a convolution")
+        has_response = "response" in each.functions
+        self.require(not (each.more_axes and is_convolved) or has_response, "a single axis in a convolution")
+        is_packed_line = each.is_packed and not each.more_axes
+        self.require(not (has_response and each.from_real) or is_packed_line, "a real filter's line packed")
         self.require(bool(tile.sliced) == bool(each.holding_items), "a held tile's own size of work-group")
         can_defer = each.source.twiddle_order and tile.stages[0].loads and not each.is_bluestein
         self.require(not each.twiddles_after_loads or can_defer, "a first stage that loads twiddled points")
-        is_alone = len(self.passes) == 1 and not (each.prefetch or each.bulk)
+        is_alone = len(self.passes) == 1 and not each.streams
         self.require(not tile.sliced or is_alone, "a held tile to be neither fused nor streamed")
         self.require(not tile.rader or tile.size <= MOST_RADER_CELLS, "Rader's cells to fit in a ushort")
 
@@ -150,7 +173,8 @@ class GpuSource(FftSource):
 
     @property
     def functions(self) -> dict[str, FunctionSource]:
-        return {name: each for name, each in [("pre", self.pre), ("post", self.post)] if each}
+        named = ("pre", self.pre), ("response", self.response), ("post", self.post)
+        return {name: each for name, each in named if each}
 
     @property
     def code(self) -> Code:
@@ -158,7 +182,7 @@ class GpuSource(FftSource):
 
     @property
     def used_types(self) -> list[np.dtype]:
-        arrays = [dtype for each in self.functions.values() for dtype in each.array_types]
+        arrays = [array.dtype for each in self.functions.values() for array in each.arrays]
         return [self.dtype, *self.code.dtypes, *arrays]
 
     @property
@@ -167,7 +191,7 @@ class GpuSource(FftSource):
 
     @property
     def streams(self) -> bool:
-        return bool(self.passes[0].prefetch or self.passes[0].bulk)
+        return any(each.streams for each in self.passes)
 
     @property
     def local_points(self) -> int:

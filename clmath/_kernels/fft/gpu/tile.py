@@ -71,6 +71,13 @@ class Move(Enum):
     IN_A_SPLIT_LOOP = auto()  # which is a split stage of radix 1
 
 
+class Middle(NamedTuple):
+    """The stage of a convolution that meets its filter."""
+
+    gaps: AxisGaps  # in the filter's spectrum
+    is_split: bool  # whether it is a split stage, there and back
+
+
 class RaderDigits(NamedTuple):
     """The digits of Rader's convolution, which in local memory stand for a prime one."""
 
@@ -103,7 +110,7 @@ def make_tile(
     gaps: tuple[AxisGaps, AxisGaps],
     moves: tuple[Move, Move],
     points: int,
-    is_filtered: bool,
+    middle: Middle | None,
     is_pruned: bool,
     slices: int,
     memory: LocalMemory,
@@ -119,19 +126,24 @@ def make_tile(
     first = sum(map(len, radices[: first_axis(radices)]))
     kept[first] = kept[first]._replace(size=kept[first].size // slices)
 
-    def by_distance(side: int) -> tuple[Digit, ...]:
+    def in_memory_order(axis_gaps: AxisGaps, is_spectrum: bool) -> tuple[Digit, ...]:
         def distance(digit: Digit) -> tuple[float, int]:
-            weight = digit.output_weight if side and not is_filtered else digit.input_weight
-            return gaps[side].lines if digit.axis is None else gaps[side].axes[digit.axis], weight
+            weight = digit.output_weight if is_spectrum else digit.input_weight
+            return axis_gaps.lines if digit.axis is None else axis_gaps.axes[digit.axis], weight
 
         return tuple(sorted([*kept, line], key=distance))
 
+    def by_distance(side: int) -> tuple[Digit, ...]:
+        return in_memory_order(gaps[side], is_spectrum=side == 1 and not middle)
+
+    def split(stage: Stage) -> Stage:
+        counts = [points, *map(prod, radices[1:])]
+        counts[stage.digit.axis or 0] //= stage.digit.size
+        return replace(stage, split_counts=tuple(counts))
+
     def moving(stage: Stage, side: int) -> Stage:
         stage = replace(stage, others=without(by_distance(side), stage.digit))
-        if moves[side] is not Move.BY_A_STAGE:
-            counts = [points, *map(prod, radices[1:])]
-            counts[stage.digit.axis or 0] //= stage.digit.size
-            stage = replace(stage, split_counts=tuple(counts))
+        stage = stage if moves[side] is Move.BY_A_STAGE else split(stage)
         return replace(stage, stores=True) if side else replace(stage, loads=True)
 
     digits = by_distance(0)
@@ -141,13 +153,11 @@ def make_tile(
     ]
     stages[0] = replace(stages[0], is_pruned=is_pruned)
     stages.insert(0, replace(stages.pop(first), holds=slices > 1))
-    if is_filtered:
+    if middle:
         # The middle stage reads the filter's spectrum, so it counts in that one's order.
-        in_filter_order = sorted(
-            stages[-1].others,
-            key=lambda d: (d is line and digits[0] is not line, d is not line, d.output_weight),
-        )
-        stages = there_and_back([*stages[:-1], replace(stages[-1], others=tuple(in_filter_order))])
+        *inward, last = stages
+        last = replace(last, others=without(in_memory_order(middle.gaps, is_spectrum=True), last.digit))
+        stages = there_and_back([*inward, split(last) if middle.is_split else last])
     for side, end in enumerate((0, -1)):
         if moves[side] is Move.IN_A_SPLIT_LOOP:
             stages.insert(len(stages) * side, Stage(Digit("none", 1, 0, 1, 1), (), None))

@@ -124,6 +124,32 @@ class Axis:
         dims += _dims(middle.source.view, middle.target.view, self.others, filter_view)
         return [*inward, replace(middle, dims=tuple(dims)), *backwards(outward)]
 
+    def filtered(
+        self, factors: tuple[int, ...], work: View, response: FusedFunction, more: Sequence[int] = ()
+    ) -> list[Pass]:
+        """To the spectrum, through `response` and back, unscaled. One pass may take the axes `more` too."""
+        source, target = self._side(False, self.length), self._side(True, self.length)
+        target, spectrum = replace(target, conjugate=self.kind is Kind.COMPLEX), response.values
+        passes = replace(self, target=work).convolution(factors, source, target, spectrum)
+        middle, earlier = passes[len(factors) - 1], factors[:-1]
+        views = middle.source.view, middle.target.view
+        # Unlike a convolution's filter, the response is in natural order.
+        digits = [
+            dim._replace(filter_spectrum=prod(factors[:i]) * middle.filter_stride)
+            for i, dim in enumerate(middle.dims[: len(earlier)])
+        ]
+        passes[len(earlier)] = replace(
+            middle,
+            axes=(self.index, *more),
+            kind=self.kind,
+            padded_length=complex_points(middle.length, self.kind),
+            dims=(*digits, *_dims(*views, [i for i in self.others if i not in more], spectrum)),
+            more_axes=tuple(dim for index in more for dim in _dims(*views, [index], spectrum)),
+            response=response,
+            response_step=prod(earlier),
+        )
+        return passes
+
     def _side(self, is_target: bool, positions: int) -> Side:
         view, index_map = (self.source, self.target)[is_target], self.index_maps[is_target]
         if index_map:

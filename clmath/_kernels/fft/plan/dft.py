@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
 
-from clmath._kernels.arithmetic import round_up
 from clmath._kernels.fft.passes import Pass
 from clmath._kernels.fft.plan.algorithm import Algorithm, Choice, choose_algorithm
 from clmath._kernels.fft.plan.axis import Axis, MirroredAxis
@@ -12,13 +11,17 @@ from clmath._kernels.fft.plan.cosine import as_fft
 from clmath._kernels.fft.plan.limits import Limits
 from clmath._kernels.fft.plan.parts import cut
 from clmath._kernels.scratch import Scratch
-from clmath._problem.dft import Cosine, DftProblem, Kind
+from clmath._problem.dft import Cosine, DftProblem, FusedFunction, Kind
 from clmath._problem.view import UNSTORED, View
 
 
 def dft_passes(problem: DftProblem, limits: Limits, scratch: Scratch) -> list[Pass]:
+    if problem.functions:  # They need the registers that a held tile would fill.
+        limits = replace(limits, holds=lambda fft_pass: False)
     with scratch.scope():
         if problem.post and _needs_memory_for_out(problem, limits):
+            if passes := _rolled_in_out(problem, problem.post, limits):
+                return passes
             out = scratch.like(problem.out, problem.out.dtype)
             problem = replace(problem, out=out, post=replace(problem.post, values=out))
         return _DftPlanner(problem, limits, scratch).passes()
@@ -28,6 +31,25 @@ def _needs_memory_for_out(problem: DftProblem, limits: Limits) -> bool:
     """Whether passes before the last would keep their results in values that have no memory."""
     passes = _DftPlanner(problem, limits, Scratch()).passes()
     return any(each.target.view.operand == UNSTORED and not each.target.function for each in passes)
+
+
+def _rolled_in_out(problem: DftProblem, post: FusedFunction, limits: Limits) -> list[Pass]:
+    """The passes of a centered transform that needs no scratch, or none if it does.
+
+    Each pass rolls its own axis as it stores. The later ones then find their lines in their final places.
+    """
+    out = post.array
+    if not (any(post.rolls) and out.has_layout_of(problem.out) and problem.x.dtype.kind == "c"):
+        return []
+    *first, last = _DftPlanner(replace(problem, out=out), limits, Scratch()).passes()
+    axes = [axis for each in (*first, last) for axis in each.axes]
+    if len(set(axes)) < len(axes) or any(each.more_axes for each in first):
+        return []
+    rolls = tuple(roll if axis in last.axes else 0 for axis, roll in enumerate(post.rolls))
+    return [
+        *(replace(each, target=replace(each.target, roll=post.rolls[each.axes[0]])) for each in first),
+        replace(last, target=replace(last.target, function=replace(post, values=out, rolls=rolls))),
+    ]
 
 
 class _DftPlanner:
@@ -124,9 +146,8 @@ class _DftPlanner:
             return self._passes(whole, block, is_last=True)
 
         # The spectrum that the first axes leave is larger than `out`, and must not replace `x`.
-        # Long rows are padded to whole sectors.
-        row, sector = x.shape[real_axis], self._limits.sector_points
-        spectrum = out.part(real_axis, 0, round_up(row, sector) if row > 16 * sector else row)
+        row = x.shape[real_axis]
+        spectrum = out.part(real_axis, 0, self._limits.aligned_row(row))
         batch = set(range(len(out.shape))) - {real_axis, *others}
         passes = []
         for part in cut(spectrum, batch, self._scratch_points // 2):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from clmath._kernels.arithmetic import round_up
 from clmath._kernels.fft.passes import Pass, complex_points, points_in_a_pass
 from clmath._problem.dft import Kind
 from clmath._problem.lengths import bluestein_length, divisors, prime_factors
@@ -40,6 +41,10 @@ class Limits:
         if self.primes.issuperset(prime_factors(points)):
             return points
         return bluestein_length(*points_in_a_pass(length, kind))
+
+    def aligned_row(self, points: int) -> int:
+        """The room for a row in scratch. A long one gets whole sectors."""
+        return round_up(points, self.sector_points) if points > 16 * self.sector_points else points
 
     def fits(self, padded_length: int, *, is_filtered: bool, has_columns: bool) -> bool:
         longest = self.column_points if has_columns else self.row_points

@@ -11,11 +11,14 @@ from math import prod
 
 from clmath._kernels.arithmetic import ceil_div, power_of_two_up_to
 from clmath._kernels.fft.butterflies import LARGEST_DIRECT_PRIME
+from clmath._kernels.fft.gpu.access import radices_of
+from clmath._kernels.fft.gpu.functions import can_share_a_kernel
 from clmath._kernels.fft.gpu.launch_bounds import most_lines
 from clmath._kernels.fft.gpu.schedule import Schedule, Share
-from clmath._kernels.fft.gpu.sizes import lines_per_tile
+from clmath._kernels.fft.gpu.sizes import lines_per_tile, saving_stages
 from clmath._kernels.fft.passes import Pass
 from clmath._kernels.profile import DeviceProfile
+from clmath._problem.dft import Kind
 from clmath._problem.lengths import largest_prime
 
 
@@ -24,8 +27,9 @@ def fused_runs(passes: Sequence[Pass], profile: DeviceProfile) -> list[list[Pass
     runs: list[list[Pass]] = []
     for fft_pass in passes:
         # Two runs of one launch would share its counters, so they must not overlap.
-        if runs and profile.runs_in_order and _stays_in_cache([*runs[-1], fft_pass], profile):
-            runs[-1].append(fft_pass)
+        longer = [*runs[-1], fft_pass] if runs and profile.runs_in_order else []
+        if longer and can_share_a_kernel(longer) and _stays_in_cache(longer, profile):
+            runs[-1] = longer
         else:
             runs.append([fft_pass])
     launches = []
@@ -39,6 +43,17 @@ def tile_lines(run: Sequence[Pass], profile: DeviceProfile) -> list[int]:
     """The passes share one size of work-group, which suits them all if their tiles are of a size too."""
     points = max(lines_per_tile(each, profile) * each.block_points for each in run)
     return [power_of_two_up_to(min(points // each.block_points, each.line_count)) for each in run]
+
+
+def with_saving_radices(run: Sequence[Pass], profile: DeviceProfile) -> DeviceProfile:
+    """The passes share their registers, so larger butterflies pay only if they save each of them a stage."""
+
+    def stages(fft_pass: Pass, profile: DeviceProfile) -> int:
+        return sum(map(len, radices_of(fft_pass, profile)))
+
+    saving = saving_stages(run[0].dtype, profile)
+    gains = all(each.kind is Kind.COMPLEX and stages(each, saving) < stages(each, profile) for each in run)
+    return saving if gains else profile
 
 
 def schedule(run: Sequence[Pass], lines: Sequence[int], profile: DeviceProfile) -> Schedule:

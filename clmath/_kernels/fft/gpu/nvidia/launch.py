@@ -14,8 +14,13 @@ def launches(run: Sequence[Pass], profile: DeviceProfile) -> list[KernelCall]:
     is_fused, is_streamed = len(run) > 1, streaming.is_streamed(run[0], profile)
     if is_streamed and not is_fused:
         run = [streaming.with_bulk_copies(run[0], profile)]
+    if is_streamed and is_fused:
+        profile = fusion.with_saving_radices(run, profile)
     lines = fusion.tile_lines(run, profile)
-    first, *later = (tiled_pass(each, count, profile) for each, count in zip(run, lines, strict=True))
+    tiled = [tiled_pass(each, count, profile) for each, count in zip(run, lines, strict=True)]
+    if is_streamed:
+        tiled = [streaming.with_array_prefetch(*pair, profile) for pair in zip(run, tiled, strict=True)]
+    first, *later = tiled
     if is_streamed:
         prefetch = streaming.prefetch(run[0], first.lines, is_fused, profile)
         first = replace(first, prefetch=prefetch, bulk=streaming.bulk_buffers(run[0], first))

@@ -8,7 +8,15 @@ from dataclasses import replace
 
 from clmath._kernels.arithmetic import ceil_div, round_up
 from clmath._kernels.fft.gpu.banks import LocalMemory
-from clmath._kernels.fft.gpu.source import BULK_ALIGNMENT, BULK_UNIT_BYTES, BulkBuffers, Prefetch, TiledPass
+from clmath._kernels.fft.gpu.functions import exceeds_cache, functions_of
+from clmath._kernels.fft.gpu.source import (
+    BULK_ALIGNMENT,
+    BULK_UNIT_BYTES,
+    ArrayPrefetch,
+    BulkBuffers,
+    Prefetch,
+    TiledPass,
+)
 from clmath._kernels.fft.passes import Pass, Side
 from clmath._kernels.profile import DeviceProfile
 from clmath._problem.dft import Kind
@@ -102,6 +110,31 @@ def prefetch(fft_pass: Pass, lines: int, is_fused: bool, profile: DeviceProfile)
     if row_bytes or (is_plain and are_neighbours and is_wide):
         return Prefetch(lines * ceil_div(costs.large_prefetch_bytes, tile_bytes), True, row_bytes)
     return None
+
+
+def with_array_prefetch(fft_pass: Pass, tiled: TiledPass, profile: DeviceProfile) -> TiledPass:
+    """For functions' arrays that come from memory.
+
+    A response's arrive while the tile's first stages run. Those of `pre` are for a later tile, and only if
+    this one is so large that memory would idle while it computes.
+    """
+    costs, prefetches = profile.fft, []
+    tile_bytes = tiled.lines * fft_pass.block_points * fft_pass.dtype.itemsize
+    for name, function in functions_of([fft_pass]).items():
+        positions = tuple(i for i, view in function.arrays.items() if exceeds_cache(view, profile))
+        if (
+            not positions
+            or fft_pass.kind is not Kind.COMPLEX
+            or fft_pass.is_bluestein
+            or fft_pass.rader_prime
+        ):
+            continue
+        if name == "response":
+            prefetches.append(ArrayPrefetch(name, positions, 0))
+        elif name == "pre" and tile_bytes > costs.small_column_tile_bytes and not fft_pass.source.limit:
+            ahead = tiled.lines * ceil_div(costs.large_prefetch_bytes, tile_bytes)
+            prefetches.append(ArrayPrefetch(name, positions, ahead))
+    return replace(tiled, array_prefetches=tuple(prefetches))
 
 
 def _row_bytes(fft_pass: Pass, side: Side) -> int:
