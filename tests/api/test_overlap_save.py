@@ -68,13 +68,13 @@ def check(queue, way, x, kernel, mode="full", axes=None, *, boundary="constant",
 @contextmanager
 def blocks_planned():
     """Gives the set of the axes along which a plan goes in blocks."""
-    axes, repeated = set(), blocks.Blocks.repeated
+    axes, initialize = set(), blocks.Blocks.__init__
 
-    def recording(self, *arguments, **options):
-        axes.update([self.window.axis] if self.window.block_size else [])
-        return repeated(self, *arguments, **options)
+    def recording(self, window, *arguments, **options):
+        axes.update([window.axis] if window.block_size else [])
+        initialize(self, window, *arguments, **options)
 
-    with mock.patch.object(blocks.Blocks, "repeated", recording):
+    with mock.patch.object(blocks.Blocks, "__init__", recording):
         yield axes
 
 

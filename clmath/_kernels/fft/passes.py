@@ -33,6 +33,16 @@ class IndexMap(NamedTuple):
     weights: Table | None = None  # a complex factor for each position
 
 
+class PlaneEdges(NamedTuple):
+    """A plane is a convolution's block of two axes, whose rows lie along the further one."""
+
+    row_offset: int  # from a row's position to its index in the view
+    row_count: int  # of the view. Other rows load as zero and are not stored
+    # The cyclic convolution spoils the rows and points before these, so they are not stored.
+    first_row: int = 0
+    first_point: int = 0
+
+
 @dataclass(frozen=True, eq=False)
 class Side:
     """Where a pass loads or stores, and what it does to each value on the way.
@@ -44,6 +54,7 @@ class Side:
     axis: int
     position_step: int = 1  # from one point of a line to the next
     function: FusedFunction | None = None  # The view is a part of its values.
+    plane: PlaneEdges | None = None
     roll: int = 0  # a store goes to this many indices later, cyclically
     is_bulk_copied: bool = False  # its rows are copied whole, and the pass meets them in local memory
     index_map: IndexMap | None = None
@@ -86,6 +97,7 @@ class Dim(NamedTuple):
     target_position: int = 0
     twiddle_index: int = 0
     filter_spectrum: int = 0
+    row_position: int = 0  # along the further axis of a plane
     # The rest is for a pass that stores mirrors, where this dimension is a transformed axis, or the part of
     # one from `mirror_start` on. A pass may compute both an entry and its mirror, with different rounding.
     # Their precedence says which is stored in both places: it is the sum, over the axes, of the weight
@@ -189,6 +201,8 @@ class Pass:
 
     def line_gap(self, side: Side, dim: Dim) -> int:
         """In elements, from one line to the next along `dim`."""
+        if dim.row_position:
+            return dim.row_position * self.line_gap(side, self.more_axes[0])
         if side is self.source:
             return abs(dim.source + dim.source_position * side.stride)
         return abs(dim.target + dim.target_position * side.stride)

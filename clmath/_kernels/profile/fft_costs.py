@@ -41,6 +41,7 @@ class FftCosts:
     most_fused_passes: int
     launch_bytes: int  # a pass over this much takes about as long as the host takes to launch it
     largest_slab_prime: int  # a larger butterfly slows the other passes by more than the cache speeds them
+    least_fused_tile_bytes: int  # in a large job, since each tile pays for a counter and a wait
     least_part_tiles: int  # so that few of a part's tiles are partly empty
     # How far the first pass is ahead of the last. With less, tiles wait; with more, data leaves the cache.
     lead_bytes: int
@@ -90,6 +91,7 @@ H100 = FftCosts(
     most_fused_passes=4,
     launch_bytes=5 << 20,
     largest_slab_prime=13,
+    least_fused_tile_bytes=32 << 10,
     least_part_tiles=16,
     lead_bytes=7 << 20,
     streamed_bytes=24 << 20,

@@ -66,8 +66,8 @@ def radices_of(fft_pass: Pass, profile: DeviceProfile) -> tuple[tuple[int, ...],
     lengths = fft_pass.padded_length, *(axis.length for axis in fft_pass.more_axes)
     axes = [radices(length, largest) for length in lengths]
     if fft_pass.more_axes and fft_pass.filter_spectrum is not None:
-        # Each axis then does its largest butterflies without twiddles.
-        return tuple(axis[::-1] for axis in axes)
+        # A large last radix spares twiddles. But the last axis's first stage loads, best with many legs.
+        return *(axis[::-1] for axis in axes[:-1]), axes[-1]
     if not fft_pass.is_packed or fft_pass.is_bluestein:
         return tuple(axes)
     if fft_pass.is_real_filter:

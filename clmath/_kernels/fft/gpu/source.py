@@ -12,7 +12,7 @@ from clmath._kernels.fft.common import FftSource, SideFields
 from clmath._kernels.fft.gpu.functions import FunctionSource
 from clmath._kernels.fft.gpu.schedule import SHARE_STRUCT, schedule_struct
 from clmath._kernels.fft.gpu.tile import Tile
-from clmath._kernels.fft.passes import Dim
+from clmath._kernels.fft.passes import Dim, PlaneEdges
 from clmath._problem.operand import real_type
 
 BULK_UNIT_BYTES = 16  # the addresses and the size of a bulk copy are multiples of this
@@ -59,6 +59,8 @@ class TiledPass:
     response_step: int
     source: SideFields
     target: SideFields
+    source_plane: PlaneEdges | None
+    target_plane: PlaneEdges | None
     target_roll: int
     source_width: int  # elements in one access
     target_width: int
@@ -104,6 +106,7 @@ class GpuSource(FftSource):
     share_struct = SHARE_STRUCT
     bulk_unit_bytes = BULK_UNIT_BYTES
     bulk_alignment = BULK_ALIGNMENT
+    prefetch_line_bytes = 128  # what one prefetch instruction brings
 
     passes: tuple[TiledPass, ...]  # several are fused
     group_size: int
@@ -140,9 +143,9 @@ class GpuSource(FftSource):
         covered = prod(line_radices) * (tile.rader.prime.size if tile.rader else 1)
         self.require(covered == each.padded_length, "stages that multiply to the padded length")
         self.require(each.filter_stride is not None or not each.is_bluestein, "a filter for Bluestein")
-        is_convolved = each.filter_stride is not None or tile.rader
+        self.require(not (each.more_axes and (each.is_bluestein or tile.rader)), "butterflies in a block")
+        self.require(not each.source_plane or len(each.more_axes) == 1, "two axes in a plane")
         has_response = "response" in each.functions
-        self.require(not (each.more_axes and is_convolved) or has_response, "a single axis in a convolution")
         is_packed_line = each.is_packed and not each.more_axes
         self.require(not (has_response and each.from_real) or is_packed_line, "a real filter's line packed")
         self.require(bool(tile.sliced) == bool(each.holding_items), "a held tile's own size of work-group")

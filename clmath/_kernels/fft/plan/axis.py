@@ -71,7 +71,7 @@ class Axis:
         if more:
             batch = [index for index in self.others if index not in more]
             more_axes = tuple(self._dim_along(whole, index) for index in more)
-            dims = _dims(self.source, self.target, batch)
+            dims = dims_along(self.source, self.target, batch)
             whole = replace(whole, axes=(self.index, *more), dims=dims, more_axes=more_axes)
         return self._storing_mirrors(whole)
 
@@ -121,7 +121,7 @@ class Axis:
             if dim.source_position
         ]
         filter_view = filter_spectrum if isinstance(filter_spectrum, View) else None
-        dims += _dims(middle.source.view, middle.target.view, self.others, filter_view)
+        dims += dims_along(middle.source.view, middle.target.view, self.others, filter_view)
         return [*inward, replace(middle, dims=tuple(dims)), *backwards(outward)]
 
     def filtered(
@@ -143,8 +143,8 @@ class Axis:
             axes=(self.index, *more),
             kind=self.kind,
             padded_length=complex_points(middle.length, self.kind),
-            dims=(*digits, *_dims(*views, [i for i in self.others if i not in more], spectrum)),
-            more_axes=tuple(dim for index in more for dim in _dims(*views, [index], spectrum)),
+            dims=(*digits, *dims_along(*views, [i for i in self.others if i not in more], spectrum)),
+            more_axes=tuple(dim for index in more for dim in dims_along(*views, [index], spectrum)),
             response=response,
             response_step=prod(earlier),
         )
@@ -191,7 +191,7 @@ class Axis:
                 target = Side(work, self.index, position_step=rest, twiddle_order=twiddle_order)
                 dims = [Dim(count, source_position=now, target_position=now) for count, now, _ in done]
                 dims.append(Dim(rest, source_position=1, target_position=1, twiddle_index=1))
-            dims += _dims(source.view, target.view, self.others)
+            dims += dims_along(source.view, target.view, self.others)
             padded_length, chirp_spectrum = self._padded(length, kind if kind is Kind.COMPLEX else self.kind)
             passes.append(
                 Pass(
@@ -234,14 +234,16 @@ class Axis:
         if pruned_factor > 1:  # Only half of the first factor's indices are here, so it decides first.
             dims[0] = dims[0]._replace(mirror_length=pruned_factor, mirror_weight=2 * weight)
         dims += [self._dim_along(last, index) for index in weights if index not in last.axes]
-        dims += _dims(last.source.view, last.target.view, [i for i in self.others if i not in weights])
+        dims += dims_along(last.source.view, last.target.view, [i for i in self.others if i not in weights])
         target = replace(
             last.target, hermitian_length=0, pruned_factor=1, mirror_length=self.length, mirror_weight=weight
         )
         return replace(last, target=target, dims=tuple(dims), mirrored_axes=tuple(weights))
 
 
-def _dims(source: View, target: View, axes: Sequence[int], spectrum: View | None = None) -> tuple[Dim, ...]:
+def dims_along(
+    source: View, target: View, axes: Sequence[int], spectrum: View | None = None
+) -> tuple[Dim, ...]:
     """The fewest dimensions that count through `axes`. `spectrum` is that of a filter."""
     return tuple(
         Dim(

@@ -5,11 +5,13 @@ Times count points that one pass takes through memory, with no arithmetic.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from math import ceil, hypot, log, prod
 
 import numpy as np
 
-from clmath._kernels.arithmetic import ceil_div, power_of_two_up_to
+from clmath._kernels.arithmetic import ceil_div, power_of_two_up_to, round_up
+from clmath._kernels.fft.plan.convolution import fits_as_planes
 from clmath._kernels.fft.plan.limits import Limits
 from clmath._kernels.profile import DeviceProfile
 from clmath._problem.convolution import ConvolutionProblem
@@ -25,6 +27,10 @@ _LANE_CLOCKS_PER_STAGE = 7.5  # of one point in a radix-2 stage on a GPU, with i
 _CPU_STAGES_PER_TRIP = 24.0
 _CPU_MIXED_TILE = 1.5
 _TWIDDLE_STAGES = 4.0  # what the twiddles between two passes cost
+# These three are fitted to 30 shapes of planes on an H100.
+_PLANE_ROW_POINTS = 32  # what a row's ragged ends cost
+_MOST_PLANE_CROWDING = 0.4  # from there on, a tile has a compute unit to itself
+_PLANE_ARITHMETIC_SHARE = 0.34  # that adds to the time of the trip through memory
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,9 +87,7 @@ class PassCosts:
         if not self.limits.fits(length, is_filtered=True, has_columns=has_columns):
             longest = min(self.limits.column_points, self.limits.filtered_points)
             factors, has_columns = max(ceil(log(length, max(longest, 2))), 2), True
-        # An odd radix does more work than its size accounts for.
-        stages = sum(1 if prime == 2 else 1.25 * log(prime, 2) for prime in prime_factors(length)) / factors
-        stages += _TWIDDLE_STAGES * (factors > 1)
+        stages = _stages(length) / factors + _TWIDDLE_STAGES * (factors > 1)
         line = length ** (1 / factors)
         crowding = 1 + min(line * (self.column_lines if has_columns else 1) / self.crowded_tile, 1)
         points = max(lines * (length + _LINE_POINTS), self.least_lines * line)
@@ -95,6 +99,21 @@ class PassCosts:
             )
 
         return one_pass(2) + 2 * (factors - 1) * one_pass(1) if is_filtered else factors * one_pass(1)
+
+    def planes(self, rows: int, row_points: int, count: float, kept_points: float) -> float:
+        """The time of a convolution along two axes in one pass. Its overlaps are read from a cache."""
+        points = rows * row_points
+        crowding = 1 + min(points / self.crowded_tile, _MOST_PLANE_CROWDING)
+        tiles = round_up(ceil(count), self.least_lines)  # in whole waves
+        arithmetic = (
+            tiles * rows * (row_points + _PLANE_ROW_POINTS) * 2 * _stages(points) / self.stages_per_trip
+        )
+        return self.launch + kept_points + _PLANE_ARITHMETIC_SHARE * crowding * arithmetic
+
+
+def _stages(length: int) -> float:
+    """Of radix 2. An odd radix does more work than its size accounts for."""
+    return sum(1 if prime == 2 else 1.25 * log(prime, 2) for prime in prime_factors(length))
 
 
 def in_blocks(
@@ -114,6 +133,9 @@ def in_blocks(
     for _ in range(min(len(windows), 2)):  # One axis's best depends a little on the others.
         for i, choices in enumerate(options):
             best = min(([*best[:i], each, *best[i + 1 :]] for each in choices), key=time)
+    if len(windows) == 2:  # Planes pay only if both axes change at once.
+        pairs = (list(pair) for pair in product(*options))
+        best = min([best, *(pair for pair in pairs if _are_planes(problem, pair, costs))], key=time)
     is_worth_it = is_confined or time(best) < (1 - _LEAST_GAIN) * time(windows)
     return problem.with_windows(best) if is_worth_it else problem
 
@@ -155,13 +177,34 @@ def blocked(whole: Window, alignment: int) -> Iterator[Window]:
         power *= 2
 
 
+def _are_planes(problem: ConvolutionProblem, windows: Sequence[Window], costs: PassCosts) -> bool:
+    return fits_as_planes(windows, len(problem.out.shape), costs.limits)
+
+
 def _time(
     problem: ConvolutionProblem, windows: Sequence[Window], costs: PassCosts, is_prepared: bool
 ) -> float:
     assert problem.kernel
-    time, points, last_axis = 0.0, float(problem.out.size), len(problem.out.shape) - 1
     filters = problem.kernel.size / prod(window.taps for window in windows)
     spectrum_points = filters * prod(window.length for window in windows)
+    batch = problem.out.size / prod(window.size for window in windows)
+    blocks = batch * prod(window.block_count for window in windows)
+    if _are_planes(problem, windows, costs):
+        kept_points = problem.out.size / (1 + problem.geometry.is_real)
+        time = costs.planes(windows[0].length, windows[1].length, blocks, kept_points)
+    else:
+        time = _time_by_axes(problem, windows, costs)
+    # The spectrum is read once for each point, from memory unless it stays in the cache.
+    points = blocks * prod(window.length for window in windows)
+    time += points / 2 * min(spectrum_points / (2 * costs.cached), 1)
+    if not is_prepared:
+        window, last_axis = windows[0], len(problem.out.shape) - 1
+        time += costs.axis(window.length, spectrum_points / window.length, window.axis != last_axis, False)
+    return time
+
+
+def _time_by_axes(problem: ConvolutionProblem, windows: Sequence[Window], costs: PassCosts) -> float:
+    time, points, last_axis = 0.0, float(problem.out.size), len(problem.out.shape) - 1
     for window in reversed(windows):
         is_last, has_columns = window is windows[0], window.axis != last_axis
         lines = points / window.size
@@ -174,9 +217,4 @@ def _time(
             time += points * costs.mixed_tile * min(costs.column_lines / columns, 1)
         if window is windows[-1] and window.block_size and window.size % window.block_size:
             time += costs.axis(window.length, 0, has_columns, is_last)
-    # The spectrum is read once for each point, from memory unless it stays in the cache.
-    time += points / 2 * min(spectrum_points / (2 * costs.cached), 1)
-    if not is_prepared:
-        window = windows[0]
-        time += costs.axis(window.length, spectrum_points / window.length, window.axis != last_axis, False)
     return time

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from clmath._kernels.fft.passes import Dim, IndexMap, Pass, Side
+from clmath._kernels.fft.passes import Dim, IndexMap, Pass, PlaneEdges, Side
 from clmath._problem.view import View
 from clmath._problem.window import Window
 
@@ -51,6 +51,27 @@ class Blocks:
         if window.start:
             return self._side(self.out, -window.start, window.start + window.size)
         return Side.along(self.out, axis, window.length)
+
+    def as_planes(self, rows: "Blocks") -> tuple[Side, Side, tuple[Dim, ...]]:
+        """The two sides of a pass that takes these blocks and those of `rows` at once, and the planes' grid.
+
+        Unlike other blocks, planes store by positions along the whole axes, so the last ones need no launch.
+        """
+        window, across = self.window, rows.window
+        first_row = rows._history if across.block_size else 0
+        loaded_row, stored_row = (
+            (across.start - first_row, -first_row) if across.block_size else (0, -across.start)
+        )
+        first_point = self._history if window.block_size else 0
+        source = replace(self.source, plane=PlaneEdges(loaded_row, self.x.shape[across.axis]))
+        target = replace(
+            self.target, view=self.out, plane=PlaneEdges(stored_row, across.size, first_row, first_point)
+        )
+        grid = (
+            Dim(window.block_count, source_position=window.block_size, target_position=window.block_size),
+            Dim(across.block_count, row_position=across.block_size),
+        )
+        return source, target, tuple(dim for dim in grid if dim.length > 1)
 
     def first_of(self, work: View) -> View:
         """The first block's place in scratch."""

@@ -9,8 +9,8 @@ from dataclasses import replace
 from itertools import takewhile
 from math import prod
 
-from clmath._kernels.fft.passes import Pass, Side
-from clmath._kernels.fft.plan.axis import Axis, backwards
+from clmath._kernels.fft.passes import Dim, Pass, Side
+from clmath._kernels.fft.plan.axis import Axis, backwards, dims_along
 from clmath._kernels.fft.plan.blocks import Blocks
 from clmath._kernels.fft.plan.limits import Limits
 from clmath._kernels.fft.plan.parts import cut
@@ -24,6 +24,18 @@ from clmath._problem.window import Window
 def convolution_passes(problem: ConvolutionProblem, limits: Limits, scratch: Scratch) -> list[Pass]:
     with scratch.scope():
         return _ConvolutionPlanner(problem, limits, scratch).passes()
+
+
+def fits_as_planes(windows: Sequence[Window], rank: int, limits: Limits) -> bool:
+    """Whether one pass can take both axes. Then each must also fit alone, for a spectrum in natural order."""
+    has_columns = all(window.axis != rank - 1 for window in windows)
+    points = prod(window.length for window in windows)
+    return (
+        len(windows) == 2
+        and points <= limits.block_points
+        and limits.fits(points, is_filtered=True, has_columns=has_columns)
+        and all(limits.fits(window.length, is_filtered=True, has_columns=True) for window in windows)
+    )
 
 
 class _ConvolutionPlanner:
@@ -49,7 +61,9 @@ class _ConvolutionPlanner:
                     problem.dtype, problem.geometry.spectrum_shape(problem.kernel.shape)
                 )
             passes += self._spectrum_passes(problem.kernel, spectrum)
-        if problem.x:
+        if problem.x and fits_as_planes(self._windows, self._rank, self._limits):
+            passes.append(self._planes(problem.x, spectrum))
+        elif problem.x:
             for part in self._parts(replace(problem, kernel=None, spectrum=spectrum)):
                 assert part.x and part.spectrum
                 x, windows = _cropped(part.x, part.geometry.windows[::-1])
@@ -57,6 +71,27 @@ class _ConvolutionPlanner:
                 with self._scratch.scope():
                     passes += self._convolve(x, part.out, spectrum, windows, range(self._rank))
         return passes
+
+    def _planes(self, x: View, spectrum: View) -> Pass:
+        """Each block's transform along both axes, the product and the inverse, in one pass."""
+        problem, (points, rows), out = self._problem, self._windows, self._problem.out
+        spectrum = spectrum.broadcast_to(problem.geometry.spectrum_shape(out.shape))
+        source, target, grid = Blocks(points, x, out).as_planes(Blocks(rows, x, out))
+        batch = [axis for axis in range(self._rank) if axis not in (points.axis, rows.axis)]
+        in_x, in_out, in_spectrum = (view.strides[rows.axis] for view in (x, out, spectrum))
+        return Pass(
+            dtype=problem.dtype,
+            axes=(points.axis, rows.axis),
+            length=points.length,
+            kind=Kind.COMPLEX,
+            padded_length=points.length,
+            source=source,
+            target=replace(target, conjugate=True),
+            dims=(*grid, *dims_along(x, out, batch, spectrum)),
+            filter_spectrum=spectrum,
+            more_axes=(Dim(rows.length, source=in_x, target=in_out, filter_spectrum=in_spectrum),),
+            scale=1 / (points.length * rows.length),
+        )
 
     def _spectrum_passes(self, kernel: View, spectrum: View) -> list[Pass]:
         passes: list[Pass] = []

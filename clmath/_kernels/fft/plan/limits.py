@@ -8,6 +8,8 @@ from clmath._kernels.fft.passes import Pass, complex_points, points_in_a_pass
 from clmath._problem.dft import Kind
 from clmath._problem.lengths import bluestein_length, divisors, prime_factors
 
+_MOST_UNEVEN = 1.5  # by which a four-step factor may be longer, so that both are aligned
+
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
@@ -20,6 +22,7 @@ class Limits:
     bulky_points: int  # a longer column of Bluestein's takes several passes if it can, even though it fits
     block_points: int  # of several axes taken together; 0 if a pass does only one
     sector_points: int  # columns are written much faster if rows are a multiple of this apart
+    cache_line_points: int = 0  # 0 if the kernel's speed does not depend on them
     long_column_points: int  # real data with columns this long is transformed along them first
     cached_bytes: int  # data that stays in a cache from one launch to the next
     scratch_bytes: int
@@ -78,4 +81,17 @@ class Limits:
                 if length % (product * factor) == 0
             )
             reached = {product: best for best, product in reversed(options)}
-        return reached[length][1] if reached else ()
+        if not reached:
+            return ()
+        longest, factors = reached[length]
+        if kind is Kind.COMPLEX and len(factors) == 2:
+            direct = {n for n, padded in later.items() if n == padded <= _MOST_UNEVEN * longest}
+            return self._aligned_pair(length, direct) or factors
+        return factors
+
+    def _aligned_pair(self, length: int, factors: set[int]) -> tuple[int, ...]:
+        """Each factor is the width of the other's columns. Whole cache lines keep their tiles aligned."""
+        aligned = {n for n in factors if self.cache_line_points and n % self.cache_line_points == 0}
+        return max(
+            ((n, length // n) for n in aligned if n * n <= length and length // n in aligned), default=()
+        )

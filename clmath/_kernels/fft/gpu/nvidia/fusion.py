@@ -21,6 +21,8 @@ from clmath._kernels.profile import DeviceProfile
 from clmath._problem.dft import Kind
 from clmath._problem.lengths import largest_prime
 
+_MOST_GROWTH = 4  # of the data, in the last pass of a launch
+
 
 def fused_runs(passes: Sequence[Pass], profile: DeviceProfile) -> list[list[Pass]]:
     """The passes of each launch."""
@@ -42,18 +44,23 @@ def fused_runs(passes: Sequence[Pass], profile: DeviceProfile) -> list[list[Pass
 def tile_lines(run: Sequence[Pass], profile: DeviceProfile) -> list[int]:
     """The passes share one size of work-group, which suits them all if their tiles are of a size too."""
     points = max(lines_per_tile(each, profile) * each.block_points for each in run)
+    if len(run) > 1 and _handed_bytes(run) > profile.fft.fused_bytes:
+        points = max(points, profile.fft.least_fused_tile_bytes // run[0].dtype.itemsize)
     return [power_of_two_up_to(min(points // each.block_points, each.line_count)) for each in run]
 
 
 def with_saving_radices(run: Sequence[Pass], profile: DeviceProfile) -> DeviceProfile:
-    """The passes share their registers, so larger butterflies pay only if they save each of them a stage."""
+    """For passes that functions keep busy.
+
+    They share their registers, so larger butterflies pay only if they save each of them a stage.
+    """
 
     def stages(fft_pass: Pass, profile: DeviceProfile) -> int:
         return sum(map(len, radices_of(fft_pass, profile)))
 
     saving = saving_stages(run[0].dtype, profile)
     gains = all(each.kind is Kind.COMPLEX and stages(each, saving) < stages(each, profile) for each in run)
-    return saving if gains else profile
+    return saving if gains and any(each.functions for each in run) else profile
 
 
 def schedule(run: Sequence[Pass], lines: Sequence[int], profile: DeviceProfile) -> Schedule:
@@ -81,6 +88,10 @@ def _stays_in_cache(run: Sequence[Pass], profile: DeviceProfile) -> bool:
     prime = max(map(largest_prime, lengths))
     # A large butterfly's registers would slow the other passes by more than the cache speeds them.
     if prime > LARGEST_DIRECT_PRIME or len(run) > costs.most_fused_passes:
+        return False
+    # A filter's small spectrum would impose its tiles on the large signal that follows.
+    last_bytes = run[-1].target.view.size * run[-1].target.view.dtype.itemsize
+    if last_bytes > max(costs.fused_bytes, _MOST_GROWTH * _handed_bytes(run)):
         return False
     waits_for_memory = prime <= costs.largest_slab_prime and not all(each.is_bluestein for each in run)
     return _handed_bytes(run) <= costs.fused_bytes * (_slabs(run) if waits_for_memory else 1)

@@ -107,31 +107,27 @@ def prefetch(fft_pass: Pass, lines: int, is_fused: bool, profile: DeviceProfile)
     is_plain = not (is_mapped or fft_pass.more_axes or fft_pass.kind is Kind.TO_REAL)
     are_neighbours = [fft_pass.line_gap(side, dim) for dim in fft_pass.ordered_dims()[:1]] == [1]
     is_wide = lines * side.view.dtype.itemsize >= profile.cache_line_bytes // 2
-    if row_bytes or (is_plain and are_neighbours and is_wide):
+    is_plane_of_rows = side.plane and side.index_map and side.stride == lines == 1
+    if row_bytes or is_plane_of_rows or (is_plain and are_neighbours and is_wide):
         return Prefetch(lines * ceil_div(costs.large_prefetch_bytes, tile_bytes), True, row_bytes)
     return None
 
 
 def with_array_prefetch(fft_pass: Pass, tiled: TiledPass, profile: DeviceProfile) -> TiledPass:
-    """For functions' arrays that come from memory.
+    """For functions' arrays that come from memory, in a tile so large that no other hides its waits.
 
-    A response's arrive while the tile's first stages run. Those of `pre` are for a later tile, and only if
-    this one is so large that memory would idle while it computes.
+    A response's arrive while the tile's first stages run. Those of `pre` are for a later tile.
     """
     costs, prefetches = profile.fft, []
     tile_bytes = tiled.lines * fft_pass.block_points * fft_pass.dtype.itemsize
+    is_plain = fft_pass.kind is Kind.COMPLEX and not (fft_pass.is_bluestein or fft_pass.rader_prime)
+    if tile_bytes <= costs.small_column_tile_bytes or fft_pass.has_columns or not is_plain:
+        return tiled
     for name, function in functions_of([fft_pass]).items():
         positions = tuple(i for i, view in function.arrays.items() if exceeds_cache(view, profile))
-        if (
-            not positions
-            or fft_pass.kind is not Kind.COMPLEX
-            or fft_pass.is_bluestein
-            or fft_pass.rader_prime
-        ):
-            continue
-        if name == "response":
+        if positions and name == "response":
             prefetches.append(ArrayPrefetch(name, positions, 0))
-        elif name == "pre" and tile_bytes > costs.small_column_tile_bytes and not fft_pass.source.limit:
+        elif positions and name == "pre" and not fft_pass.source.limit:
             ahead = tiled.lines * ceil_div(costs.large_prefetch_bytes, tile_bytes)
             prefetches.append(ArrayPrefetch(name, positions, ahead))
     return replace(tiled, array_prefetches=tuple(prefetches))
