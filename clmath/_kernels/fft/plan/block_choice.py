@@ -27,10 +27,11 @@ _LANE_CLOCKS_PER_STAGE = 7.5  # of one point in a radix-2 stage on a GPU, with i
 _CPU_STAGES_PER_TRIP = 24.0
 _CPU_MIXED_TILE = 1.5
 _TWIDDLE_STAGES = 4.0  # what the twiddles between two passes cost
-# These three are fitted to 30 shapes of planes on an H100.
-_PLANE_ROW_POINTS = 32  # what a row's ragged ends cost
+# These are fitted to 60 shapes of planes on an H100.
+_PLANE_ARITHMETIC_SHARE = 0.24  # that adds to the time of the trip through memory
 _MOST_PLANE_CROWDING = 0.4  # from there on, a tile has a compute unit to itself
-_PLANE_ARITHMETIC_SHARE = 0.34  # that adds to the time of the trip through memory
+_PLANE_ROW_POINTS, _LONG_PLANE_ROW = 64, 128  # what a row's ragged ends cost, up to that length
+_UNEVEN_PLANE_AXIS = 1.12  # with radices other than powers of two, some stages leave work-items idle
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,9 +106,9 @@ class PassCosts:
         points = rows * row_points
         crowding = 1 + min(points / self.crowded_tile, _MOST_PLANE_CROWDING)
         tiles = round_up(ceil(count), self.least_lines)  # in whole waves
-        arithmetic = (
-            tiles * rows * (row_points + _PLANE_ROW_POINTS) * 2 * _stages(points) / self.stages_per_trip
-        )
+        raggedness = 1 + _PLANE_ROW_POINTS / min(row_points, _LONG_PLANE_ROW)
+        unevenness = _UNEVEN_PLANE_AXIS ** sum(n != power_of_two_up_to(n) for n in (rows, row_points))
+        arithmetic = tiles * points * raggedness * unevenness * 2 * _stages(points) / self.stages_per_trip
         return self.launch + kept_points + _PLANE_ARITHMETIC_SHARE * crowding * arithmetic
 
 
