@@ -48,6 +48,7 @@ def test_a_gain_that_needs_a_later_setting_is_found_in_the_next_pass():
         ([0.1], False),  # on one case only
         ([0.98] * 9, False),
         ([0.9, 0.9, 1.4], False),
+        ([0.7, 0.7, 1.3, 1.3], False),
         ([0.1, 0.1, inf], False),
     ],
 )

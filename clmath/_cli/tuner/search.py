@@ -1,8 +1,8 @@
 """The search for one target's settings: its tiles if it has any, and then one setting at a time."""
 
 from collections.abc import Callable, Sequence
-from math import inf
-from statistics import geometric_mean
+from math import exp, inf, log, sqrt
+from statistics import geometric_mean, stdev
 from typing import NamedTuple
 
 from clmath._backends.tuning.settings import TILES, Settings, Target, with_settings
@@ -64,7 +64,9 @@ class SettingsSearch:
         gains = [before / after for after, before in zip(new, old, strict=True) if after != before]
         if inf in new or sum(gain >= self._rules.case_gain for gain in gains) < 2:
             return False
-        return geometric_mean(gains) >= self._rules.mean_gain
+        # A mean within its own standard error may as well be a loss on other shapes.
+        standard_error = stdev(map(log, gains)) / sqrt(len(gains)) if inf not in gains else 0
+        return geometric_mean(gains) >= max(self._rules.mean_gain, exp(standard_error))
 
     def _fitting_workload(self) -> Search[list[Case]]:
         """It is large on a fast device, to fill it, and small on a slow one, to keep the trials short."""
