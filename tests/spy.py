@@ -7,12 +7,12 @@ from clmath._opencl.launch import KernelLaunch
 
 
 @contextmanager
-def launched(queue):
-    """Gives a list of the KernelCalls that run on `queue`, but for exact repeats of a call."""
+def launched(queue=None):
+    """Gives a list of the KernelCalls that run on `queue`, or on any, but for exact repeats of a call."""
     calls, run = [], KernelLaunch.run
 
     def recording(launch, on, *arguments):
-        if on == queue:
+        if queue is None or on == queue:
             calls.append(launch.call)
         return run(launch, on, *arguments)
 

@@ -9,6 +9,7 @@ from clmath._backends.tuning.classes import TYPES
 from clmath._cli.cases import (
     Case,
     Convolution,
+    Filtering,
     Formula,
     Product,
     Resynthesis,
@@ -130,8 +131,17 @@ def _transforms(dtype: str) -> Families:
             Transform(dtype, shape) for shape in [(600, 47), (600, 6 * 61), (3, 5087), (1, 65537)]
         ],
         "cosine transforms": [Transform(real, (600, 64), kind=Cosine("dct", n, False)) for n in (2, 3, 4)],
-        "convolution": [Convolution(real, (600, 100), (9,)), Convolution(real, (2, 100000), (31,))],
+        "convolution": [
+            Convolution(real, (600, 100), (9,)),
+            Convolution(real, (2, 100000), (31,)),
+            Convolution(real, (2, 200, 300), (5, 7)),
+        ],
         "pre and post": [WeightedTransform(dtype, (600, 75)), WeightedTransform(dtype, (2, 240, 256))],
+        "Fourier filters": [
+            Filtering(real, (600, 256)),
+            Filtering(dtype, (600, 16, 24)),
+            Filtering(dtype, (2, 240, 256)),
+        ],
         "short-time transforms": [Resynthesis(dtype, 300, 128, 48)],
     }
 
@@ -145,6 +155,7 @@ def _large_transforms(dtype: str) -> Families:
             Transform(dtype, (points // 30, 30)),
             Transform(dtype, (1024, points // 1024), (0,)),
             Transform(dtype, (points // 65536, 256, 256), (1, 2)),
+            Filtering(dtype, (points // (96 * 128), 96, 128)),
             Transform(dtype, (points // 37, 37)),
             Transform(dtype, (points // 67, 67)),
             Transform(real, (2 * points // 67, 67), kind=Kind.FROM_REAL),

@@ -166,6 +166,40 @@ tests.check_samples(tests.queue_like(**tests.CRAMPED, is_cpu={is_cpu}, vector_by
     run_on_oclgrind(script)
 
 
+# As SAMPLES. Each block of these, or the whole, fits in a pass along both axes at once.
+PLANES = [
+    ((37, 60), (4, 3), "f4", "same", "constant", [0, 0]),
+    ((2, 40, 33), (2, 3, 5), "c8", "full", "wrap", [0, 0]),
+    ((9, 70), (3, 4), "f8", "full", "constant", [None, 0]),
+    ((50, 11), (2, 5), "f4", "same", "constant", [0, None]),
+    ((3, 12, 9), (1, 3, 4), "c8", "same", "constant", [None, None]),
+]
+
+
+def check_planes(queue):
+    for *shapes, dtype, mode, boundary, choices in PLANES:
+        x, kernel = (normal(shape, dtype, seed) for seed, shape in enumerate(shapes))
+        options = {"boundary": boundary, "backend": "builtin-portable"}
+        with launched() as calls:
+            check_in_blocks(queue, choices, "prepared", x, kernel, mode, (x.ndim - 2, x.ndim - 1), **options)
+        assert calls[-1].source.passes[0].source_plane
+
+
+def test_two_axes_in_one_pass_under_oclgrind():
+    script = f"""
+import sys; sys.path.append({str(ROOT / "tests/api")!r})
+import test_overlap_save as tests
+tests.check_planes(tests.queue_like(is_cpu=False, max_group_size=64))
+"""
+    run_on_oclgrind(script)
+
+
+def test_two_axes_in_one_pass_on_a_gpu(queue):
+    if queue.device.type & cl.device_type.CPU:
+        pytest.skip("the simulator checks these in a fraction of a CPU driver's time to compile them")
+    check_planes(queue)
+
+
 def test_blocks_within_whole_axes(queue):
     """A whole axis works in the scratch of the one before, which must have room for the later blocks."""
     x, kernel = normal((5, 33, 4, 6)), normal((2, 3, 2, 2), seed=1)

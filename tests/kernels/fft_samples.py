@@ -5,16 +5,22 @@ from math import prod
 
 import numpy as np
 
+from clmath._backends.staging import Steps
 from clmath._kernels.fft.cpu.planner import plan_cpu
 from clmath._kernels.fft.gpu.nvidia.planner import plan_hopper, plan_nvidia, why_not_other_nvidia
 from clmath._kernels.fft.gpu.planner import gpu_limits, plan_portable
 from clmath._kernels.profile import why_not_hopper
 from clmath._kernels.scratch import Scratch
+from clmath._problem.base import Aliasing
 from clmath._problem.convolution import convolution_problem
 from clmath._problem.dft import Cosine, Kind, Transform, dft_problem
+from clmath._problem.fourier_filter import fourier_filter_problem
 from clmath._problem.functions.trace import traced
 from clmath._problem.fused_dft import fused_dft
 from clmath._problem.mapped_dft import mapped_dft_problem
+from clmath._problem.view import View
+
+from fake_devices import H100
 
 
 def without_memory(shape, dtype):
@@ -38,6 +44,29 @@ def with_functions(shape, centered=False, is_long=False):
         x, out=None, transform=along, centered=centered, pre=pre.trace, post=post.trace, **captured
     )
     return fused_dft(along, mapped.x, mapped.pre, mapped.post, mapped.out, centered)
+
+
+def with_response(shape, dtype="c8"):
+    """A Fourier filter along all axes but the first, which gives each entry a new magnitude."""
+    bins = shape[-1] // 2 + 1 if dtype == "f4" else shape[-1]
+    x, magnitudes = without_memory(shape, dtype), without_memory((*shape[:-1], bins), "f4")
+    response = traced("response", lambda z: z / abs(z) * magnitudes, 1).trace
+    options = {"out": None, "axes": tuple(range(1, len(shape))), "s": None, "pre": None, "post": None}
+    captured = dict.fromkeys(response.array_names, magnitudes)
+    steps = Steps(H100, Scratch(), lambda problem: True)
+    fourier_filter_problem(x, response=response, **options, **captured).stage(steps, Aliasing.APART)
+    (fused,) = steps.in_order
+    return fused
+
+
+def planes(shape, taps, lengths):
+    """A convolution of real images in blocks of these lengths, by a prepared filter."""
+    problem = convolution(shape, taps)
+    problem = problem.with_windows(
+        window._replace(length=length, block_size=(1 + window.is_paired) * (length - window.taps + 1))
+        for window, length in zip(problem.geometry.windows, lengths, strict=True)
+    )
+    return replace(problem, kernel=None, spectrum=View.dense("spectrum", problem.dtype, lengths))
 
 
 def convolution(shape, taps, dtype="f4"):
@@ -72,6 +101,12 @@ def paths(calls):
             "loads fours": each.source_width == 4,
             "stores fours": each.target_width == 4,
             "functions": each.functions,
+            "response": "response" in each.functions,
+            "four-step response": each.response_step > 1,
+            "real response": "response" in each.functions and each.from_real,
+            "rolled": each.target_roll,
+            "plane": each.source_plane,
+            "array prefetch": each.array_prefetches,
             "mirrors": each.target.mirror_length,
             "columns first": each.target.mirror_length and not each.from_real and each.target.stride == 2,
             "redundant lines": each.has_redundant_lines,
@@ -81,6 +116,8 @@ def paths(calls):
             "column prefetch": each.prefetch and not each.prefetch.row_bytes,
         }
         found |= {path for path, taken in is_taken.items() if taken}
+    functions = [function for call in calls for function in call.source.functions.values()]
+    found |= {"pairs" for function in functions if any(array.is_paired for array in function.arrays)}
     found |= {"fused" for call in calls if call.source.is_fused}
     found |= {"fused in parts" for call in calls if call.arguments["schedule"]["parts"] > 1}
     return found
@@ -105,6 +142,10 @@ _PORTABLE = {
     "inverse dct": (transform((4096, 64), "f4", kind=Cosine("dct", 3, False)), "stores fours"),
     "convolution": (convolution((4096, 100), (1, 9)), "filter"),
     "functions": (with_functions((4096, 256), centered=True), "functions"),
+    "long functions": (with_functions((4096, 256), is_long=True), "functions"),
+    "response of a block": (with_response((4096, 16, 48)), "response"),
+    "real response": (with_response((4096, 512), "f4"), "real response"),
+    "planes": (planes((1000, 1000), (9, 9), (32, 64)), "plane"),
 }
 _NVIDIA = {
     "large local memory": (transform((16, 8192)), "1 pass"),
@@ -115,6 +156,8 @@ _NVIDIA = {
 _HOPPER = {
     "row prefetch": (transform((1 << 14, 256)), "row prefetch"),
     "column prefetch": (transform((1024, 4096), axes=(0,)), "column prefetch"),
+    "array prefetch": (with_response((1024, 128, 128)), "array prefetch"),
+    "plane prefetch": (planes((4096, 4096), (9, 9), (128, 128)), "column prefetch"),
     "bulk copies": (transform((1 << 17, 30)), "bulk load"),
     "double bulk copies": (transform((1 << 17, 15), "c16"), "bulk load"),
     "rader stages": (transform((1 << 16, 67)), "rader stages"),

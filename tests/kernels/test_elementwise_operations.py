@@ -53,6 +53,25 @@ def test_signed_integers_compare_exactly_with_unsigned_ones_and_with_python_inte
         np.testing.assert_array_equal(actual, functions[name](a, b), name)
 
 
+@pytest.mark.parametrize("kernels", ["cpu", "gpu"])
+@np.errstate(all="ignore")
+def test_shortcuts_for_real_divisors_and_squared_magnitudes(kernels):
+    z, r = all_pairs(special_values(np.dtype("c8")), special_values(np.dtype("f4")))
+    functions = {
+        "z / r": operator.truediv,
+        "power": lambda z, r: abs(z) ** 2,
+        "root": lambda z, r: abs(z) ** 0.5,
+    }
+    queue = queue_for(kernels)
+    with launched(queue) as calls:
+        for name, actual in each_of(functions, z, r, queue=queue):
+            # In double precision, numpy's reciprocal of the divisor stays in range.
+            expected = functions[name](z.astype("c16"), r) if name == "z / r" else functions[name](z, r)
+            assert not differences(actual, expected.astype(actual.dtype), 4).any(), name
+    text = "".join(render(call.source) for call in calls)
+    assert "divide_by_real" in text and "power_of_absolute" in text
+
+
 @np.errstate(all="ignore")
 def test_one_kernel_has_the_exact_small_powers():
     z, queue = normal(100, "c8"), queue_for("cpu")

@@ -5,18 +5,17 @@ import pyopencl.array as cla
 import pytest
 import scipy.fft
 from test_fft_hopper import HOPPER, STREAMING
-from test_fft_kernels import TINY, WAYS
+from test_fft_kernels import TINY, WAYS, assert_took
 
 import clmath
 from clmath import fft
 from clmath._backends import builtin_dft
-from clmath._kernels.fft.gpu.functions import can_fuse
 from clmath._kernels.fft.gpu.source import GpuSource
 from clmath._kernels.scratch import Scratch
 from clmath._runtime.lifetime import state_of
 
-from fake_devices import H100, UHD_620, queue_like, run_on_oclgrind
-from fft_samples import paths, with_functions
+from fake_devices import H100, queue_like, run_on_oclgrind
+from fft_samples import paths, with_functions, with_response
 from spy import launched
 from support import normal, relative_error, wide
 
@@ -59,6 +58,13 @@ def check_centered(queue, backend, shape, dtype):
     return check_fused(queue, call, spectrum.real - mask)
 
 
+def check_centered_without_scratch(queue, backend):
+    x, mask = normal((2, 21, 20), "c8"), normal((21, 20), seed=1)
+    expected = np.fft.fftshift(reference(np.fft.ifftshift(x, (1, 2)), (1, 2)), (1, 2)) * mask
+    options = {"centered": True, "post": lambda z: z * mask, "queue": queue, "backend": backend}
+    assert_took(check_fused(queue, lambda: clmath.dft(x, (1, 2), **options), expected), "rolled, 2 passes")
+
+
 def check_in_place(queue, backend, shape):
     host, weights = normal(shape, "c8"), normal(shape[-1:], seed=1)
     x, options = cla.to_device(queue, host), {"pre": lambda v: v * weights, "post": np.conj}
@@ -66,14 +72,32 @@ def check_in_place(queue, backend, shape):
     check_fused(queue, call, reference(host * weights).conj())
 
 
-def check_filter(queue, backend, shape, dtype, s):
-    host, is_real = normal(shape, dtype), dtype == "f4"
-    axes, kept = tuple(range(len(shape))), tuple(map(slice, shape))
+# The signal's shape and type, the axes, their lengths, and the paths that it takes on the tiny GPU.
+FILTERS = [
+    ((20, 9), "c8", (0, 1), (20, 9), "response, 3 passes"),
+    ((3, 6, 14), "c8", (1, 2), (6, 18), "response, block, 1 pass"),
+    ((150,), "c8", (0,), (200,), "four-step response, 3 passes"),
+    ((7, 15), "f4", (0, 1), (12, 20), "response, 3 passes"),
+    ((5, 32), "f4", (1,), (64,), "real response, pairs, 1 pass"),
+    ((5, 27), "f4", (1,), (30,), "real response, 1 pass"),
+    ((6, 5), "f8", (0,), (6,), "real response, one stage"),
+    ((2, 47), "c8", (1,), (47,), "bluestein, 2 passes"),
+    ((2, 15), "f4", (1,), (15,), "odd real, 2 passes"),
+]
+
+
+def check_filter(queue, backend, shape, dtype, axes, s):
+    """The response is not linear, and makes the ends of a half spectrum complex."""
+    host, is_real, kept = normal(shape, dtype), dtype[0] == "f", tuple(map(slice, shape))
     spectrum = reference(host + 1, axes, s, is_real)
-    response, x = normal(spectrum.shape, seed=1), cla.to_device(queue, host)
-    expected = 2 * reference(spectrum * response, axes, s, is_real, inverse=True)[kept]
+    offsets, x = normal(spectrum.shape, "c8", seed=1), cla.to_device(queue, host)
+
+    def response(z):
+        return z * z.real + offsets
+
+    expected = 2 * reference(response(spectrum), axes, s, is_real, inverse=True)[kept]
     options = {"s": s, "pre": lambda v: v + 1, "post": lambda v: 2 * v, "out": x, "backend": backend}
-    check_fused(queue, lambda: fft.fourier_filter(x, response, **options), expected)
+    return check_fused(queue, lambda: fft.fourier_filter(x, response, axes, **options), expected)
 
 
 def check_frames(queue, backend):
@@ -90,8 +114,9 @@ def check_steps(queue, backend):
         check_centered(queue, backend, shape, dtype)
     for shape in (4, 8), (40, 9), (200,):
         check_in_place(queue, backend, shape)
-    for case in ((20, 9), "c8", (20, 9)), ((7, 15), "f4", (12, 20)), ((150,), "c8", (200,)):
-        check_filter(queue, backend, *case)
+    for *case, wanted in FILTERS:
+        assert_took(check_filter(queue, backend, *case), wanted)
+    check_centered_without_scratch(queue, backend)
     check_frames(queue, backend)
 
 
@@ -129,10 +154,31 @@ def test_one_pass_takes_no_scratch_and_any_batch_shares_its_kernel():
     assert len(sources) == 1 and scratch.peak_bytes == 0
 
 
-def test_other_vendors_fuse_only_short_functions():
-    assert can_fuse(with_functions((9, 64)), UHD_620)
-    long = with_functions((9, 64), is_long=True)
-    assert can_fuse(long, H100) and not can_fuse(long, UHD_620)
+def check_hopper_filters():
+    builtin_dft.BACKENDS[0].why_not_on = lambda profile: None
+    queue = queue_like(**STREAMING | {"local_bytes": 4096, "max_group_size": 64})
+    assert_took(check_filter(queue, HOPPER, (5, 6, 14), "c8", (1, 2), (6, 14)), "array prefetch")
+    # The batch shares the image, which exceeds this cache, so its slabs take turns.
+    x, image = normal((3, 32, 40), "c8"), normal((32, 40), seed=1)
+    options = {"pre": lambda v: v * image, "queue": queue, "backend": HOPPER}
+    calls = check_fused(queue, lambda: clmath.dft(x, (1, 2), **options), reference(x * image, (1, 2)))
+    assert calls[0].arguments["schedule"]["slabs"] == 3
+
+    queue = queue_like(**STREAMING | {"local_bytes": 1280, "max_group_size": 64, "fft": TINY["fft"]})
+    assert_took(check_filter(queue, HOPPER, *FILTERS[0][:4]), "response, fused")
+    # Here the response is the first transform's `post`, and one kernel cannot have two of those.
+    assert len(check_filter(queue, HOPPER, *FILTERS[-1][:4])) == 2
+
+
+def test_filters_with_prefetches_and_fused_passes():
+    run_on_oclgrind("import test_fft_functions; test_fft_functions.check_hopper_filters()", options=())
+
+
+@pytest.mark.parametrize(("shape", "dtype"), [((5000, 4096), "f4"), ((2048, 128, 128), "c8")])
+def test_a_filter_in_one_pass_takes_no_scratch(shape, dtype):
+    scratch = Scratch()
+    assert len(builtin_dft.BACKENDS[0].plan(with_response(shape, dtype), H100, scratch)) == 1
+    assert scratch.peak_bytes == 0
 
 
 def test_a_long_function_is_a_kernel_of_its_own(fresh_queue):

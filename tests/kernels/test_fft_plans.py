@@ -171,7 +171,7 @@ def test_a_source_refuses_what_its_template_cannot_do(sample, changes, refusal):
         ("portable from real", {"source_type": np.dtype("f2")}, "no wide conversions"),
         ("portable from real", {"to_real": True}, "one kind"),
         ("portable bluestein", {"filter_stride": None}, "a filter for Bluestein"),
-        ("portable block", {"filter_stride": 1}, "a single axis"),
+        ("portable block", {"functions": ("response",), "from_real": True}, "line packed"),
         ("hopper bulk copies", {"dims": ()}, "rows in one piece"),
         ("hopper bulk copies", {"source_type": np.dtype("f2")}, "working precision"),
     ],

@@ -3,12 +3,13 @@
 from clmath._cli.cases.base import Case, Shape
 from clmath._cli.cases.elementwise import Formula, Roll
 from clmath._cli.cases.product import Product
-from clmath._cli.cases.transforms import Convolution, Resynthesis, Transform, WeightedTransform
+from clmath._cli.cases.transforms import Convolution, Filtering, Resynthesis, Transform, WeightedTransform
 from clmath._cli.cases.typed_product import TypedProduct
 
 __all__ = [
     "Case",
     "Convolution",
+    "Filtering",
     "Formula",
     "Product",
     "Resynthesis",

@@ -9,12 +9,14 @@ import numpy as np
 
 from clmath._api.convolve import fftconvolve
 from clmath._api.dft import dft
+from clmath._api.fourier_filter import fourier_filter
 from clmath._api.short_time import istft
 from clmath._cli.cases.base import PERIOD, SHORT_PERIOD, Case, Shape, title
 from clmath._problem.base import Problem
 from clmath._problem.convolution import convolution_problem
 from clmath._problem.dft import Cosine, Kind, dft_problem
 from clmath._problem.dft import Transform as TransformOptions
+from clmath._problem.fourier_filter import fourier_filter_problem
 from clmath._problem.functions.trace import traced
 from clmath._problem.mapped_dft import mapped_dft_problem
 from clmath._problem.short_time import istft_problem
@@ -104,6 +106,48 @@ class WeightedTransform(Case):
     def _reference(self, *blocks: np.ndarray) -> np.ndarray:
         (x, weights), axes = blocks, self._axes
         return np.fft.fftshift(np.fft.fftn(np.fft.ifftshift(x * weights, axes), axes=axes), axes) + weights
+
+
+@dataclass(frozen=True)
+class Filtering(Case):
+    """A Fourier filter of a batch, whose response is an array."""
+
+    operation = "dft"
+
+    shape: Shape
+
+    def __str__(self) -> str:
+        return f"{title(self.shape, self.dtype)}, through a Fourier filter"
+
+    @property
+    def _axes(self) -> Shape:
+        return tuple(range(1, len(self.shape)))
+
+    @property
+    def _is_real(self) -> bool:
+        return np.dtype(self.dtype).kind != "c"
+
+    def call(self, *operands: Any, out: Any = None, backend: str | None = None) -> Any:
+        return fourier_filter(operands[0], operands[1], self._axes, out=out, backend=backend)
+
+    def _layouts(self) -> list[tuple[Shape, Shape]]:
+        *others, last = 1, *self.shape[1:]
+        spectrum = *others, last // 2 + 1 if self._is_real else last
+        return [_lines(self.shape, self._axes), _lines(spectrum, self._axes)]
+
+    def _validate(self, *operands: np.ndarray) -> Problem:
+        x, weights = operands
+        response = traced("response", _functions(weights)[0], 1).trace
+        captured = dict.fromkeys(response.array_names, weights)
+        return fourier_filter_problem(
+            x, out=None, axes=self._axes, s=None, pre=None, response=response, post=None, **captured
+        )
+
+    def _reference(self, *blocks: np.ndarray) -> np.ndarray:
+        x, weights = blocks
+        forward, inverse = (np.fft.rfftn, np.fft.irfftn) if self._is_real else (np.fft.fftn, np.fft.ifftn)
+        spectrum = forward(x.real if self._is_real else x, axes=self._axes)
+        return inverse(spectrum * weights, self.shape[1:], self._axes)
 
 
 def _functions(weights: Any) -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:

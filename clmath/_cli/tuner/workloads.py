@@ -70,6 +70,8 @@ def _transforms(dtype: str, points: int) -> list[Case]:
         batch(1500, 96, axes=(1,)),
         batch(227, 300),
         batch(40, 64, 72),
+        batch(36, 24, 28),
+        batch(points // 8 * 15 // 16),
         batch(20, 83, 45),
         batch(600, 800, kind=Kind.FROM_REAL),
     ]

@@ -110,9 +110,7 @@ H100 = FftCosts(
 )
 
 # For other vendors' compilers. Nothing must spill there, since nobody has timed what that costs.
-SPILL_FREE = replace(
-    H100, leg_registers_percent=270, held_registers_percent=145, most_function_instructions=24
-)
+SPILL_FREE = replace(H100, leg_registers_percent=270, held_registers_percent=145)
 
 
 def scaled_to(costs: FftCosts, *, simd_width: int, unit_local_bytes: int) -> FftCosts:
