@@ -46,11 +46,22 @@ def tile_lines(run: Sequence[Pass], profile: DeviceProfile) -> list[int]:
     points = max(lines_per_tile(each, profile) * each.block_points for each in run)
     if len(run) > 1 and _handed_bytes(run) > profile.fft.fused_bytes:
         points = max(points, profile.fft.least_fused_tile_bytes // run[0].dtype.itemsize)
+        points //= 2 if _has_bulky_filter_tiles(run, profile) else 1
     return [power_of_two_up_to(min(points // each.block_points, each.line_count)) for each in run]
 
 
+def _has_bulky_filter_tiles(run: Sequence[Pass], profile: DeviceProfile) -> bool:
+    """A filter has so much arithmetic that room for more tiles is worth half of each cache line."""
+    return any(each.response for each in run) and any(
+        lines_per_tile(each, profile) * each.dtype.itemsize >= profile.cache_line_bytes
+        and each.block_points * profile.cache_line_bytes > profile.fft.small_column_tile_bytes
+        for each in run
+        if each.has_columns
+    )
+
+
 def with_saving_radices(run: Sequence[Pass], profile: DeviceProfile) -> DeviceProfile:
-    """For passes that functions keep busy.
+    """For the passes of a filter.
 
     They share their registers, so larger butterflies pay only if they save each of them a stage.
     """
@@ -60,7 +71,8 @@ def with_saving_radices(run: Sequence[Pass], profile: DeviceProfile) -> DevicePr
 
     saving = saving_stages(run[0].dtype, profile)
     gains = all(each.kind is Kind.COMPLEX and stages(each, saving) < stages(each, profile) for each in run)
-    return saving if gains and any(each.functions for each in run) else profile
+    has_registers = any(each.response for each in run) and not _has_bulky_filter_tiles(run, profile)
+    return saving if gains and has_registers else profile
 
 
 def schedule(run: Sequence[Pass], lines: Sequence[int], profile: DeviceProfile) -> Schedule:
