@@ -25,6 +25,7 @@ class FftCosts:
     bulk_tile_points: int  # of rows that are stored by a bulk copy
     pruned_tile_bytes: int  # of such rows, before a Hermitian-pruned stage drops half
     bluestein_tile_bytes: int  # of columns, which go into a larger tile only to fill a sector
+    convolved_row_bytes: int  # a longer one, in Bluestein's middle pass, loses what the outer passes gain
     bulky_column_bytes: int  # a longer column of Bluestein's would have a compute unit to itself
     long_column_points: int  # tiles of shorter columns are so wide that most of their stores coalesce
     shortest_bulk_split_points: int  # a split stage on shorter rows would crowd into a few banks
@@ -80,6 +81,7 @@ H100 = FftCosts(
     bulk_tile_points=(1 << 10) - 1,
     pruned_tile_bytes=24 << 10,
     bluestein_tile_bytes=48 << 10,
+    convolved_row_bytes=16 << 10,
     bulky_column_bytes=28 << 10,
     long_column_points=1024,
     shortest_bulk_split_points=32,

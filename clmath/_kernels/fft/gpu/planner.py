@@ -48,7 +48,7 @@ def portable_limits(problem: FftProblem, profile: DeviceProfile) -> Limits:
         gpu_limits(problem, profile),
         suits_rader=partial(_suits_rader, profile=profile),
         holds=partial(holding.can_hold, profile=profile),
-        convolves_long_rows=True,
+        convolved_row_points=profile.fft.convolved_row_bytes // problem.dtype.itemsize,
     )
 
 

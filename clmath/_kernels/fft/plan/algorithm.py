@@ -59,15 +59,23 @@ def _held_factors(axis: Axis, factors: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def _convolution_factors(axis: Axis, has_columns: bool) -> tuple[int, ...]:
-    """Along rows, the lines of the middle pass are rows too. As such they may be longer, and save passes."""
+    """Along rows, the lines of the middle pass are rows too. As such they may be longer.
+
+    That saves passes, or else leaves the outer passes shorter columns, of which a tile takes more.
+    """
     limits, length = axis.limits, bluestein_length(*axis.chirped_points)
     factors = limits.four_step_factors(length, Kind.COMPLEX, is_filtered=True)
-    if has_columns or len(factors) < 3 or not limits.convolves_long_rows:
+    if has_columns or not limits.convolved_row_points:
         return factors
-    row = max(n for n in divisors(length) if limits.fits(n, is_filtered=True, has_columns=False))
+    longest = limits.convolved_row_points if len(factors) == 2 else length
+    row = max(
+        n for n in divisors(length) if n <= longest and limits.fits(n, is_filtered=True, has_columns=False)
+    )
+    if not factors[-1] < row < length:
+        return factors
     two = length // row, row
-    passes = axis.bluestein_four_step(two, axis.target.part(axis.index, 0, length)) if row < length else []
-    return two if passes and _can_run(passes, limits) else factors
+    passes = axis.bluestein_four_step(two, axis.target.part(axis.index, 0, length))
+    return two if _can_run(passes, limits) else factors
 
 
 def _can_run(passes: list[Pass], limits: Limits) -> bool:

@@ -32,7 +32,8 @@ class Limits:
     short_line_points: int = 0
     # For their whole spectrum, shorter real lines are transformed as complex: halving them saves too little.
     shortest_halved_line: int = 0
-    convolves_long_rows: bool = False  # whether one factor of Bluestein's length may be as long as a row
+    # The best length for the middle pass of Bluestein's four-step convolution; 0 if its factors stay even.
+    convolved_row_points: int = 0
     # Whether the device's kernel does well on this pass, which has Rader's stages.
     suits_rader: Callable[[Pass], bool] = lambda fft_pass: False
     # Whether it can keep the lines of this pass in registers, where they are longer than all of the above.
