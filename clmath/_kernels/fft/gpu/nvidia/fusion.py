@@ -12,10 +12,11 @@ from math import prod
 from clmath._kernels.arithmetic import ceil_div, power_of_two_up_to
 from clmath._kernels.fft.butterflies import LARGEST_DIRECT_PRIME
 from clmath._kernels.fft.gpu.access import radices_of
+from clmath._kernels.fft.gpu.banks import LocalMemory
 from clmath._kernels.fft.gpu.functions import can_share_a_kernel
 from clmath._kernels.fft.gpu.launch_bounds import most_lines
 from clmath._kernels.fft.gpu.schedule import Schedule, Share
-from clmath._kernels.fft.gpu.sizes import lines_per_tile, saving_stages
+from clmath._kernels.fft.gpu.sizes import least_lines, lines_per_tile, saving_stages
 from clmath._kernels.fft.passes import Pass
 from clmath._kernels.profile import DeviceProfile
 from clmath._problem.dft import Kind
@@ -45,8 +46,12 @@ def tile_lines(run: Sequence[Pass], profile: DeviceProfile) -> list[int]:
     """The passes share one size of work-group, which suits them all if their tiles are of a size too."""
     points = max(lines_per_tile(each, profile) * each.block_points for each in run)
     if len(run) > 1 and _handed_bytes(run) > profile.fft.fused_bytes:
-        points = max(points, profile.fft.least_fused_tile_bytes // run[0].dtype.itemsize)
-        points //= 2 if _has_bulky_filter_tiles(run, profile) else 1
+        dtype = run[0].dtype
+        least = min(
+            profile.fft.least_fused_tile_bytes // dtype.itemsize, LocalMemory.of(profile, dtype).capacity
+        )
+        points = max(points // 2 if _has_bulky_filter_tiles(run, profile) else points, least)
+        points = max(points, *(least_lines(each, profile) * each.block_points for each in run))
     return [power_of_two_up_to(min(points // each.block_points, each.line_count)) for each in run]
 
 
