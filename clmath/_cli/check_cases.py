@@ -48,6 +48,7 @@ TYPED_PRODUCTS: Families = {
 # Products with these m, n and k make the planners choose each of their tiles.
 _TILED_SIDES = 12, 40, 136, 520, 1288, 2056, 4104
 _TILED_K = 200, 1032, 1031
+_THIN_SIZES = (50008, 24, 200), (50008, 40, 200), (40, 50008, 200)
 _MOST_TILED_ON_A_CPU = 1 << 27  # multiply-adds
 
 
@@ -81,6 +82,9 @@ def _products(dtype: str) -> Families:
             Product(dtype, 520, 1, 264),
             Product(dtype, 3, 65, 67, is_scaled=True),
             Product(dtype, 7, 9, 11, batch=500),
+            Product(dtype, 1288, 1032, 8, is_scaled=True),
+            Product(dtype, 1, 1288, 1032),
+            Product(dtype, 24, 24, 40, batch=2000),
         ],
         "split sums": [
             Product(dtype, 40, 72, 2056),
@@ -97,7 +101,7 @@ def _other_tiles(dtype: str, backend: str, profile: DeviceProfile, known: list[C
         return {call.source for call in planned_calls(case, backend, profile)}
 
     seen = set().union(*map(sources, known))
-    for m, n, k in sorted(product(_TILED_SIDES, _TILED_SIDES, _TILED_K), key=np.prod):
+    for m, n, k in sorted([*product(_TILED_SIDES, _TILED_SIDES, _TILED_K), *_THIN_SIZES], key=np.prod):
         case = Product(dtype, m, n, k)
         if not (profile.is_cpu and m * n * k > _MOST_TILED_ON_A_CPU) and (new := sources(case) - seen):
             seen |= new

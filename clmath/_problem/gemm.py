@@ -108,14 +108,12 @@ class GemmProblem(Problem):
             return staging.readable(view, self.dtype)
 
         product = replace(self, a=loadable(self.a), b=loadable(self.b), c=self.c and loadable(self.c))
+        out_type = self.out.dtype
         if self.keeps_halves and staging.can_fuse(in_halves := replace(product, dtype=self.a.dtype)):
             product = in_halves
-        elif product.converts_factors and not staging.can_fuse(product):
-            product = replace(product, a=converted(product.a), b=converted(product.b))
-
-        out_type = self.out.dtype
-        if not staging.can_fuse(product):
-            product, out_type = replace(product, c=product.c and converted(product.c)), self.dtype
+        elif not staging.can_fuse(product):
+            a, b, c = converted(product.a), converted(product.b), product.c and converted(product.c)
+            product, out_type = replace(product, a=a, b=b, c=c), self.dtype
         elif self.post is None and out_type != self.dtype and self.dtype.char not in "fdFD":
             product = replace(product, rounds_to=self.dtype)
         staging.compute(replace(product, out=staging.writable(self.out, out_type, overlaps)))

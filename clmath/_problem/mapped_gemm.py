@@ -39,9 +39,7 @@ class MappedGemm(Problem):
     def stage(self, staging: Staging, aliasing: Aliasing) -> None:
         post, overlaps = self.post.returning(self.out.dtype), aliasing is Aliasing.OVERLAPPING
         fused = replace(self.products, out=self.out).as_matrices(post)
-        a, b = (View.dense(factor.operand, self.dtype, factor.shape) for factor in (fused.a, fused.b))
-        # The question is about the function alone, since factors of other types can be converted first.
-        if fused.k and staging.can_fuse(replace(fused, a=a, b=b)):
+        if fused.k and staging.can_fuse(fused):
             readable = fused.post_with(lambda view: staging.readable(view, view.dtype))
             replace(fused, post=readable).stage_product(staging, overlaps)
         else:

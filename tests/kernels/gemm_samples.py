@@ -121,6 +121,9 @@ def samples(profile):
         add("vector", "builtin-portable", dense(dtype, 1, 8, 1 << 16, trans="NT"))
         add("thin", "builtin-portable", dense(dtype, 3, 65, 65))
         add("thin-aligned", "builtin-portable", dense(dtype, 4, 64, 64, trans="NT"))
+        add("vector-across", "builtin-portable", dense(dtype, 1, 512, 4096))
+        add("short", "builtin-portable", dense(dtype, 2048, 2048, 8))
+        add("short-unaligned", "builtin-portable", dense(dtype, 2047, 2047, 7))
         add_tile("tiles", "builtin-portable", dtype, tiles_of("builtin-portable", dtype, profile)[0])
         if backends[0] == "builtin-cpu":
             add("blocks", "builtin-cpu", dense(dtype, 64, 64, 64))
@@ -144,6 +147,14 @@ def samples(profile):
             costs = splitting(costs, 1) if m > 1 else profile.gemm
             add(f"{label}-of-{a_type}-and-{b_type}", "builtin-portable", problem, costs)
 
+    def add_conversion(a_type, b_type):
+        problem = dense(np.result_type(a_type, b_type), 65536, 48, 208)
+        views = {"a": dense(a_type, 65536, 48, 208).a, "b": dense(b_type, 65536, 48, 208).b}
+        add(f"of-{a_type}-and-{b_type}", "builtin-hopper", replace(problem, **views))
+
+    if not why_not_hopper(profile):
+        add_conversion("int8", "float16")
+        add_conversion("float16", "complex64")
     add_types("int8", "int8", "int8", "int8")
     add_types("int64", "int64", "int32", "int64")
     add_types("float32", "float32", "int8", "float16")

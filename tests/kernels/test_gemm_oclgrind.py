@@ -19,7 +19,7 @@ from support import normal
 kernel, dtype = sys.argv[1:]
 small = {"max_group_size": 64, "local_bytes": 16 << 10} if kernel == "small tiles" else {}
 # A simulator is slow, so small products must do for the splits.
-COSTS = replace(H100.gemm, cpu_min_slice_k=128, gemv_min_slice_terms=1)
+COSTS = replace(H100.gemm, cpu_min_slice_k=128, gemv_min_slice_terms=1, min_specialised_bytes=0)
 
 
 def check(m, n, k, batch=(), costs=COSTS):
@@ -41,14 +41,15 @@ if kernel == "cpu":
     assert templates(check(3, 17, 270)) == {"cpu/blocked", "gemv"}
     assert templates(check(1, 19, 21)) == {"cpu/gemv"}
 elif kernel == "gemv":
-    sources = check(1, 35, 70) + check(6, 3, 5, (7,)) + check(3, 1, 1104) + check(2, 9, 72)
-    assert templates(sources) == {"gemv"}
-    assert any(source.adds_slices for source in sources) and any(source.b_in_vectors for source in sources)
+    sources = check(1, 35, 70) + check(6, 3, 5, (7,)) + check(3, 1, 1104) + check(2, 9, 72) + check(9, 8, 4)
+    assert templates(sources) == {"gemv"} and any(source.stores_vectors for source in sources)
+    assert any(x.adds_slices for x in sources) and any(x.b_reads.along > 1 for x in sources)
 elif kernel == "whole tiles":  # These read without checks, and here they end where the buffers do.
     tile = PortableTile("f", 4, 4, 8, 8, block_k=8, stages=2, reads_ahead=True, knows_layout=True)
     costs = offering_only(tile, COSTS)
     sources = check(64, 32, 19, costs=costs) + check(32, 64, 20, costs=costs) + check(36, 5, 12, costs=costs)
     assert all(is_of_tile(x, tile) for x in sources)
+    assert check(33, 32, 28, costs=offering_only(tile._replace(is_interleaved=True), COSTS))[0].is_interleaved
     assert {x.a_fetch for x in sources} == {x.b_fetch for x in sources} == set(Fetch.__args__)
 else:
     for index, tile in enumerate(tiles_of("builtin-portable", dtype, replace(H100, **small))):

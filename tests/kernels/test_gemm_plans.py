@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from clmath._kernels.gemm import portable
+from clmath._kernels.gemm.gemv_source import Reads
 from clmath._kernels.gemm.method import plan
 from clmath._kernels.profile.vendors import ARCHITECTURES, with_architecture
 from clmath._kernels.render import render
@@ -55,7 +56,7 @@ def test_many_shapes_share_few_kernels_whose_parameters_match(backend, profile, 
     calls = {
         call.source: call for shape in shapes for call in planned(backend, dense(dtype, *shape), profile)
     }
-    assert len(calls) <= (5 if profile.is_cpu else 30)
+    assert len(calls) <= (5 if profile.is_cpu else 40)
     for source, call in calls.items():
         parameters = parameters_of(render(source), source.kernel_name)
         assert len(in_order(call.arguments, parameters)) >= len(call.arguments)
@@ -102,7 +103,7 @@ def test_lines_that_end_within_a_vector_are_not_read_in_vectors(dtype):
         costs = H100.gemm if tile is None else offering_only(tile, H100.gemm)
         source = planned("builtin-hopper", problem, replace(H100, gemm=costs))[0].source
         if "gemv" in source.template:
-            return source.width > 1
+            return source.step_k > 1
         return getattr(source, "copy_bytes", 0) == 16
 
     # The other ways of wgmma read floats one by one, or test each vector against the line's end.
@@ -145,11 +146,12 @@ def test_the_portable_kernel_reads_vectors_only_within_lines():
         ("portable-float32-tiles", {"item_m": 1, "block_k": 4}, "to copy"),
         ("portable-float16-tiles", {"a_fetch": "k-vectors"}, "one by one"),
         ("portable-float32-tiles", {"stages": 3}, "one stage or two"),
+        ("portable-float64-tiles", {"stages": 1}, "to interleave"),
         ("portable-float32-tiles", {"item_m": 6}, "whole vectors"),
         ("portable-float32-tiles", {"b_type": np.dtype("F")}, "complex sums"),
         ("gemv-float32-thin", {"group_size": 96}, "power of two"),
-        ("gemv-float32-thin", {"width": 2}, "whole vector"),
-        ("gemv-float32-thin", {"adds_slices": True}, "one row"),
+        ("gemv-float32-thin", {"b_reads": Reads(8, across=8)}, "an element or a vector"),
+        ("gemv-float32-thin", {"adds_slices": True}, "one result"),
         ("cpu-blocked-float32-blocks", {"mr": 5}, "multiple of MR"),
         ("cpu-blocked-float32-blocks", {"kc": 100}, "whole vectors"),
         ("cpu-gemv-float32-vector", {"vector_bytes": 128}, "16, 32 or 64"),

@@ -10,6 +10,7 @@ import numpy as np
 
 from clmath._kernels.arithmetic import ceil_div
 from clmath._kernels.call import KernelCall
+from clmath._kernels.elementwise.copy import copy
 from clmath._kernels.gemm.check import ExactProduct
 from clmath._kernels.gemm.product import Product
 from clmath._kernels.gemm.split_k import (
@@ -22,6 +23,7 @@ from clmath._kernels.gemm.split_k import (
 from clmath._kernels.profile import DeviceProfile
 from clmath._kernels.scratch import Scratch
 from clmath._problem.gemm import GemmProblem
+from clmath._problem.view import View
 
 # Where k is this many times the longer side, cutting the sides further would mostly read the factors again.
 _DEEP_RATIO = 8
@@ -45,6 +47,14 @@ class Method(ABC):
     def oriented(self, product: Product) -> Product:
         """The product or its transpose, as the kernel wants it."""
         return product
+
+    def sample_sizes(self, product: Product) -> tuple[int, int, int] | None:
+        """`check_sizes`, as they suit the kernel that is compiled for this product."""
+        return self.check_sizes
+
+    def converts(self, product: Product) -> bool:
+        """Whether the kernel takes factors of other types than the product's."""
+        return False
 
     def packed_bytes(self, product: Product) -> int:
         """The working space that `multiply` takes for copies of the whole factors."""
@@ -107,9 +117,9 @@ class Method(ABC):
         self, product: Product, profile: DeviceProfile, scratch: Scratch
     ) -> list[KernelCall]:
         calls = self.multiply(product, profile, scratch)
-        if self.check_sizes is None:
+        if (sizes := self.sample_sizes(product)) is None:
             return calls
-        check = ExactProduct.like(product, self.check_sizes, calls, self.multiply, profile)
+        check = ExactProduct.like(product, sizes, calls, self.multiply, profile)
         return [replace(call, checks=(check,)) for call in calls]
 
 
@@ -120,4 +130,26 @@ def plan(choose: Chooser, problem: GemmProblem, profile: DeviceProfile, scratch:
     """The calls for a problem, by the methods that a backend's `choose` picks."""
     most = profile.gemm.max_results_per_launch
     panels = Product.of(problem).panels(lambda panel: panel.out.size <= most, cut_k=False)
-    return [call for panel in panels for call in choose(panel, profile).plan(panel, profile, scratch)]
+    return [call for panel in panels for call in _plan_panel(choose, panel, profile, scratch)]
+
+
+def _plan_panel(
+    choose: Chooser, panel: Product, profile: DeviceProfile, scratch: Scratch
+) -> list[KernelCall]:
+    """Factors that the chosen kernel does not convert go through scratch first."""
+    method = choose(panel, profile)
+    if not panel.converts_factors or method.converts(panel):
+        return method.plan(panel, profile, scratch)
+    calls: list[KernelCall] = []
+
+    def converted(factor: View) -> View:
+        if factor.dtype == panel.dtype:
+            return factor
+        distinct = factor.without_repeats()
+        target = scratch.like(distinct, panel.dtype)
+        calls.extend(copy(profile, distinct, target))
+        return target.broadcast_to(factor.shape)
+
+    with scratch.scope():
+        plain = replace(panel, a=converted(panel.a), b=converted(panel.b))
+        return calls + _plan_panel(choose, plain, profile, scratch)

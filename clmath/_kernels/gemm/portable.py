@@ -32,12 +32,15 @@ _LONGEST_SLICE = 1 << 30  # the kernel counts its blocks of k in 32 bits
 class PortableTiling(Tiling):
     tile: PortableTile
 
+    def converts(self, product: Product) -> bool:
+        return True
+
     def longest_slice(self, product: Product, profile: DeviceProfile) -> int:
         return min(super().longest_slice(product, profile), _LONGEST_SLICE)
 
     def multiply(self, product: Product, profile: DeviceProfile, scratch: Scratch) -> list[KernelCall]:
         # A CPU's compiler would take many seconds over the unrolled loop.
-        form = _form(self.tile._replace(k_unroll=1) if profile.is_cpu else self.tile)
+        form = _form(self.tile._replace(k_unroll=1, is_interleaved=False) if profile.is_cpu else self.tile)
         if self.tile.knows_layout:
             form |= {"a_fetch": _fetch(product.a, product, profile)}
             form |= {"b_fetch": _fetch(product.b.mT, product, profile)}
@@ -78,7 +81,8 @@ def _fitted(tiles: Iterable[PortableTile], profile: DeviceProfile, dtype: np.dty
     sums = accumulator_type_of(np.dtype(dtype))
     like = np.dtype(f"f{sums.itemsize}") if sums.kind == "u" else sums  # Integers take the tiles of floats.
     of_type = (tile for tile in tiles if tile.dtype == like.char)
-    shrunk = (x if fits(x) else x._replace(group_m=8, group_n=8, block_k=8, stages=1) for x in of_type)
+    small: dict[str, Any] = {"group_m": 8, "group_n": 8, "block_k": 8, "stages": 1, "is_interleaved": False}
+    shrunk = (tile if fits(tile) else tile._replace(**small) for tile in of_type)
     return list(dict.fromkeys(filter(fits, shrunk)))
 
 

@@ -72,6 +72,11 @@ class Product(GemmProblem):
     def b_along_k(self) -> bool:
         return is_row_major(self.b.mT)
 
+    @property
+    def moved_bytes(self) -> int:
+        """Of the factors and the result, each counted once."""
+        return sum(x.without_repeats().size * x.dtype.itemsize for x in (self.a, self.b, self.out))
+
     def factors_aligned_to(self, nbytes: int) -> bool:
         return has_aligned_lines(self.a, nbytes) and has_aligned_lines(self.b.mT, nbytes)
 

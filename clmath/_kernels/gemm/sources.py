@@ -154,6 +154,7 @@ class PortableSource(ProductSource):
     stages: int
     k_unroll: int
     reads_ahead: bool
+    is_interleaved: bool
     a_fetch: Fetch = "strided"
     b_fetch: Fetch = "strided"
 
@@ -171,6 +172,10 @@ class PortableSource(ProductSource):
             self.require(fetch != "k-vectors" or dtype == self.accumulator_type, "to convert one by one")
         self.require(self.stages in (1, 2), "one stage or two")
         self.require(self.k_unroll > 0, "a positive count to unroll by")
+        self.require(
+            not self.is_interleaved or (self.stages == 2 and self.reads_ahead and self.block_k >= 4),
+            "two stages, reading ahead and four values of k to interleave",
+        )
 
     @property
     def epilogue_run(self) -> int:
@@ -209,32 +214,3 @@ class PortableSource(ProductSource):
         copied = held * readers // self.copy_gap
         width = min(held, copied, self.access_bytes // self.accumulator_type.itemsize)
         return BlockLayout(fetch, held * readers, width, copied, held)
-
-
-@dataclass(frozen=True, kw_only=True)
-class GemvSource(ProductSource):
-    template = "gemm/gemv.cl.j2"
-    kernel_name = "gemv"
-
-    block_m: int  # a tile is this many results in one column
-    group_size: int
-    width: int  # the values of k in one load of a
-    b_in_vectors: bool  # whether b is loaded so too
-    k_unroll: int  # the loads of each operand that are in flight
-    adds_slices: bool  # whether it only sums the columns of b, as if a were all ones
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        widest = max(dtype.itemsize for dtype in (self.a_type, self.b_type, self.accumulator_type))
-        vector_width = self.access_bytes // widest
-        self.require(is_power_of_two(self.group_size), "a work-group whose size is a power of two")
-        self.require(self.width in (1, vector_width), "loads of one element or of a whole vector")
-        self.require(self.width > 1 or not self.b_in_vectors, "a in vectors if b is")
-        self.require(self.block_m > 0 and self.k_unroll > 0, "a row and a load")
-        self.require(
-            not self.adds_slices or self.block_m == self.width == 1, "one row and single loads to add slices"
-        )
-
-    @property
-    def epilogue_run(self) -> int:
-        return self.block_m

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from clmath._kernels.arithmetic import ceil_div
 from clmath._kernels.call import KernelCall
-from clmath._kernels.gemm.gemv_launch import gemv_call
+from clmath._kernels.gemm.gemv_launch import Form, gemv_call
 from clmath._kernels.gemm.product import Product
 from clmath._kernels.profile import DeviceProfile
 from clmath._kernels.scratch import Scratch
@@ -69,7 +69,7 @@ def calls_through_scratch(
     return calls + split_calls(
         total,
         Split(longest_accurate_slice(total, profile)),
-        lambda part: [gemv_call(part, profile, 1, adds_slices=True)],
+        lambda part: [gemv_call(part, profile, Form(), adds_slices=True)],
         profile,
         scratch,
     )

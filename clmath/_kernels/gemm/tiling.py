@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 
 from clmath._kernels.arithmetic import ceil_div, round_up
 from clmath._kernels.gemm.gemv import Gemv, gemv_for
+from clmath._kernels.gemm.gemv_launch import Form
 from clmath._kernels.gemm.method import Method
 from clmath._kernels.gemm.product import Product
 from clmath._kernels.gemm.split_k import Split, partial_sums_limit
@@ -68,6 +69,11 @@ class Tiling(Method):
         clocks += self.start_clocks + launches * costs.device_launch_clocks
 
         traffic = costs.traffic_per_scratch_byte * packed_bytes
+        if not self.converts(product):
+            apart = [x.without_repeats() for x in (product.a, product.b) if x.dtype != product.dtype]
+            traffic += sum(x.size * (x.dtype.itemsize + product.dtype.itemsize) for x in apart)
+            clocks += len(apart) * costs.device_launch_clocks
+            launches += len(apart)
         if split.in_kernel:
             reduced_bytes = max(waves, slices) * tile_bytes
             clocks += waves * costs.reduction_clocks + reduced_bytes / costs.reduction_bytes_per_clock
@@ -84,6 +90,6 @@ class Tiling(Method):
 
 def fastest(tilings: Sequence[Tiling], product: Product, profile: DeviceProfile) -> Method:
     if not tilings:  # none fits the device
-        return Gemv(1)
+        return Gemv(Form())
     gemv = gemv_for(product, profile, tiles_pad_freely=tilings[0].pads_freely)
     return gemv or min(tilings, key=lambda tiling: tiling.best_estimate(product, profile).clocks)

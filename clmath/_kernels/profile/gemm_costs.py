@@ -21,6 +21,9 @@ class PortableTile(NamedTuple):
     stages: int = 1  # a second one in local memory saves one of a block's two barriers
     k_unroll: int = 8
     reads_ahead: bool = False  # whether the values of one k are read while the k before is multiplied
+    is_interleaved: bool = (
+        False  # whether blocks are copied between the multiply-adds, which takes two stages
+    )
     knows_layout: bool = False  # whether each way that the factors can lie gets a kernel of its own
     extra_tile_clocks: int = 0  # where so few work-groups fit that they do not hide each other's stores
     slowdown: float = 1  # a block's time, over what the rates of arithmetic and local memory suggest
@@ -36,6 +39,8 @@ class MmaTile(NamedTuple):
     warp_n: int
     stages: int
     only_if_aligned: bool = False  # it pays only where the factors can be copied in vectors
+    # For products whose short side one warp spans. It is compiled to multiply no more of that than there is.
+    is_thin: bool = False
 
 
 class WgmmaTile(NamedTuple):
@@ -51,6 +56,7 @@ class WgmmaTile(NamedTuple):
 class GemmCosts:
     # Bounds on every kernel.
     max_results_per_launch: int  # at most 2**30, since kernels count their tiles in 32 bits
+    min_specialised_bytes: int  # a product that moves fewer does not repay compiling a kernel for its shape
     longest_running_sum: int  # the additions that one float32 accumulator may take
 
     # The estimate of time that chooses a tile and a split of k.
@@ -78,8 +84,9 @@ class GemmCosts:
 
     # The GEMV and small-matrix kernel.
     gemv_group_size: int
+    gemv_large_group_size: int  # where many lanes share the columns of one cache line
     gemv_max_thin_side: int  # it takes results with at most this many rows or columns
-    gemv_max_small_side: int  # and results this small, which take longer to fetch than to multiply
+    gemv_max_small_side: int  # and results this small, and sums about this short, whose time is in fetching
     gemv_min_padded_side: int  # but from this size on, tensor cores take a thin product padded to tiles
     gemv_loads_in_flight: int  # the values of k that a work-item loads before it multiplies
     gemv_thin_loads_in_flight: int  # the same where it has several rows
@@ -91,6 +98,9 @@ class GemmCosts:
     mma_latency_clocks: int
     mma_through_l1_factor: float  # where copies go through the first-level cache
     mma_unaligned_half_factor: float  # where halves are copied one by one
+    mma_bytes_to_halves_factor: float  # where a factor of bytes is converted
+    mma_misplaced_thin_factor: float  # where a thin tile's warps do not span the product
+    mma_thin_tile_clocks: int  # in place of `tile_clocks`, since several work-groups hide each other's start
     wgmma_tiles: tuple[WgmmaTile, ...]
     wgmma_start_clocks: int
     wgmma_straddling_factor: float  # where all lines of halves that are read in place straddle cache lines
@@ -134,7 +144,9 @@ _PORTABLE_TILES = (
     _reading_ahead("f", 2, 2, stages=2, k_unroll=16),
     _reading_ahead("f", 1, 8, stages=2, k_unroll=16, slowdown=1.07),
     PortableTile("f", 8, 1, stages=2, slowdown=1.07),
-    _reading_ahead("d", 8, 8, group_m=8, block_k=8, knows_layout=True, slowdown=0.88),
+    _reading_ahead(
+        "d", 8, 8, group_m=8, block_k=8, stages=2, is_interleaved=True, knows_layout=True, slowdown=0.86
+    ),
     _reading_ahead("d", 8, 4, group_m=8, block_k=8, stages=2, slowdown=0.81),
     PortableTile("d", 2, 2, stages=2, k_unroll=16, slowdown=0.87),
     _reading_ahead("d", 1, 4, stages=2, k_unroll=16, slowdown=0.92),
@@ -149,6 +161,7 @@ _PORTABLE_TILES = (
     PortableTile("D", 4, 1, stages=2, slowdown=0.88),
 )
 
+_thin = partial(MmaTile, stages=3, is_thin=True)
 _MMA_TILES = (
     MmaTile("e", 128, 128, 32, 660, warp_m=64, warp_n=64, stages=4),
     MmaTile("e", 64, 64, 64, 530, warp_m=32, warp_n=32, stages=4),
@@ -173,6 +186,17 @@ _MMA_TILES = (
     MmaTile("D", 32, 32, 16, 540, warp_m=16, warp_n=16, stages=4),
     MmaTile("D", 16, 64, 16, 570, warp_m=16, warp_n=16, stages=3),
     MmaTile("D", 64, 16, 16, 570, warp_m=16, warp_n=16, stages=3),
+    # Tall products, wide ones, and batches of small ones.
+    _thin("e", 128, 64, 64, 980, warp_m=32, warp_n=64),
+    _thin("e", 64, 128, 32, 470, warp_m=64, warp_n=32),
+    _thin("e", 32, 32, 32, 160, warp_m=32, warp_n=32, stages=2),
+    _thin("f", 128, 32, 16, 560, warp_m=32, warp_n=32),
+    _thin("f", 128, 64, 16, 950, warp_m=32, warp_n=64),
+    _thin("f", 64, 128, 16, 780, warp_m=64, warp_n=32),
+    _thin("f", 32, 32, 16, 230, warp_m=32, warp_n=32, stages=2),
+    _thin("d", 64, 64, 16, 600, warp_m=16, warp_n=64),
+    _thin("d", 32, 32, 16, 370, warp_m=32, warp_n=32, stages=2),
+    _thin("F", 32, 32, 16, 660, warp_m=16, warp_n=32, stages=2),
 )
 
 _WGMMA_TILES = (
@@ -188,6 +212,7 @@ _WGMMA_TILES = (
 
 H100 = GemmCosts(
     max_results_per_launch=1 << 30,
+    min_specialised_bytes=2 << 20,
     longest_running_sum=16384,
     host_launch_clocks=17000,
     device_launch_clocks=9700,
@@ -207,6 +232,7 @@ H100 = GemmCosts(
     multiply_adds_per_clock=(("f", 128), ("d", 64), ("F", 32), ("D", 16)),
     local_bytes_per_clock=256,
     gemv_group_size=128,
+    gemv_large_group_size=512,
     gemv_max_thin_side=4,
     gemv_max_small_side=16,
     gemv_min_padded_side=128,
@@ -218,6 +244,9 @@ H100 = GemmCosts(
     mma_latency_clocks=210,
     mma_through_l1_factor=1.1,
     mma_unaligned_half_factor=2.9,
+    mma_bytes_to_halves_factor=1.5,
+    mma_misplaced_thin_factor=2.5,
+    mma_thin_tile_clocks=250,
     wgmma_tiles=_WGMMA_TILES,
     wgmma_start_clocks=1600,
     wgmma_straddling_factor=1.55,
@@ -253,5 +282,6 @@ def scaled_to(
         H100,
         multiply_adds_per_clock=tuple(rates.items()),
         memory_bytes_per_clock=memory_bytes_per_clock,
+        gemv_large_group_size=256,
         portable_tiles=portable_tiles,
     )

@@ -22,6 +22,9 @@ class _CpuMethod(Method):
     # More than one micro-tile each way, with ragged edges.
     check_sizes = (13, 35, 19)
 
+    def converts(self, product: Product) -> bool:
+        return True
+
     def _width(self, product: Product) -> int:
         return self.vector_bytes // product.accumulator_type.itemsize
 

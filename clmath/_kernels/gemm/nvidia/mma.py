@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from clmath._kernels.arithmetic import ceil_div, round_up
 from clmath._kernels.call import KernelCall
 from clmath._kernels.gemm.method import Method
 from clmath._kernels.gemm.nvidia.sources import MmaSource
@@ -11,6 +12,7 @@ from clmath._kernels.gemm.nvidia.tensor_cores import TensorCoreTiling
 from clmath._kernels.gemm.product import Product
 from clmath._kernels.gemm.tiling import fastest
 from clmath._kernels.profile import HOPPER, DeviceProfile
+from clmath._kernels.profile.gemm_costs import MmaTile
 from clmath._kernels.scratch import Scratch
 from clmath._problem.gemm import GemmProblem
 from clmath._problem.view import ALIGNMENT
@@ -18,6 +20,7 @@ from clmath._problem.view import ALIGNMENT
 _AMPERE = (8, 0)  # the first compute capability with asynchronous copies
 # The A100 and A30: beside Hopper, the chips whose tensor cores are rated above their plain rate in double.
 _FAST_IN_DOUBLE = (8, 0)
+_TENSOR_CORES = 4  # of a compute unit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +30,25 @@ class MmaTiling(TensorCoreTiling):
     stages: int
     copy_bytes: int
     through_l1: bool
+    used_m: int
+    used_n: int
+    may_convert: bool = True
+
+    def converts(self, product: Product) -> bool:
+        """A stage has no room for a factor of a wider type."""
+        widest = max(product.a.dtype.itemsize, product.b.dtype.itemsize)
+        return self.may_convert and widest <= product.dtype.itemsize
+
+    def sample_sizes(self, product: Product) -> tuple[int, int, int]:
+        """No more than the kernel multiplies, and with lines that are aligned even if they are of bytes."""
+        m, n, k = self.check_sizes
+        if 1 in (product.a.dtype.itemsize, product.b.dtype.itemsize):
+            m, n, k = (round_up(size, ALIGNMENT) for size in (m, n, k))
+        return (
+            self.used_m if self.used_m < self.warp_m else m,
+            self.used_n if self.used_n < self.warp_n else n,
+            k,
+        )
 
     def source(self, product: Product, profile: DeviceProfile) -> MmaSource:
         return MmaSource.for_product(
@@ -40,6 +62,8 @@ class MmaTiling(TensorCoreTiling):
             stages=self.stages,
             copy_bytes=self.copy_bytes,
             through_l1=self.through_l1,
+            used_m=self.used_m,
+            used_n=self.used_n,
             a_along_k=product.a_along_k,
             b_along_k=product.b_along_k,
             has_m16n8k8=profile.nvidia_capability == HOPPER,
@@ -58,24 +82,61 @@ def deep_tilings(product: Product, profile: DeviceProfile) -> list[MmaTiling]:
     cuts_sectors = product.dtype.char in "dD" and not product.factors_aligned_to(profile.sector_bytes)
     through_l1 = not is_aligned or cuts_sectors
     factor = costs.mma_through_l1_factor if through_l1 else 1
-    if product.dtype == np.float16 and not is_aligned:
+    narrowest = min(product.a.dtype.itemsize, product.b.dtype.itemsize)
+    if narrowest <= 2 and not is_aligned:
         factor = costs.mma_unaligned_half_factor
-    return [
-        MmaTiling(
-            block_m=tile.block_m,
-            block_n=tile.block_n,
-            block_k=tile.block_k,
-            k_block_clocks=factor * tile.k_block_clocks,
-            latency_clocks=costs.mma_latency_clocks,
-            warp_m=tile.warp_m,
-            warp_n=tile.warp_n,
-            stages=tile.stages,
-            copy_bytes=ALIGNMENT if is_aligned else product.dtype.itemsize,
-            through_l1=through_l1,
-        )
-        for tile in costs.mma_tiles
-        if tile.dtype == product.dtype.char and (is_aligned or not tile.only_if_aligned)
+    tiles = (x for x in costs.mma_tiles if x.dtype == product.dtype.char)
+    plain = [
+        _tiling(tile, product, profile, ALIGNMENT if is_aligned else narrowest, through_l1, factor)
+        for tile in tiles
+        if is_aligned or not tile.only_if_aligned
     ]
+    if product.dtype != np.float16 or not product.converts_factors:
+        return plain
+    # Bytes become halves at such a cost that a large product is better off with a pass of its own.
+    slower = costs.mma_bytes_to_halves_factor
+    converting = [replace(x, k_block_clocks=slower * x.k_block_clocks) for x in plain]
+    return [*converting, *(replace(x, may_convert=False) for x in plain)]
+
+
+def _spans(tile: MmaTile, product: Product) -> bool:
+    """Whether each warp covers a whole side. One warp alone would read the other factor for too few lines."""
+    spans_rows, spans_columns = tile.warp_m == tile.block_m, tile.warp_n == tile.block_n
+    if spans_rows and spans_columns and max(product.m, product.n) > 3 * tile.block_m:
+        return False
+    return (spans_rows and product.m <= tile.block_m) or (spans_columns and product.n <= tile.block_n)
+
+
+def _tiling(
+    tile: MmaTile, product: Product, profile: DeviceProfile, copy_bytes: int, through_l1: bool, factor: float
+) -> MmaTiling:
+    costs, used_m, used_n = profile.gemm, tile.warp_m, tile.warp_n
+    latency_clocks, extra_tile_clocks = costs.mma_latency_clocks, 0
+    if tile.is_thin and _spans(tile, product) and product.moved_bytes >= costs.min_specialised_bytes:
+        used_m = min(used_m, round_up(product.m, MmaSource.fragment_side))
+        used_n = min(used_n, round_up(product.n, MmaSource.fragment_side // 2))
+        # Half of the time goes to copies, which padding does not shorten.
+        factor *= (1 + used_m * used_n / (tile.warp_m * tile.warp_n)) / 2
+        extra_tile_clocks = costs.mma_thin_tile_clocks - costs.tile_clocks
+        # Fewer warps than a compute unit has tensor cores take that much longer by themselves.
+        latency_clocks *= ceil_div(_TENSOR_CORES * tile.warp_m * tile.warp_n, tile.block_m * tile.block_n)
+    elif tile.is_thin:
+        factor *= costs.mma_misplaced_thin_factor
+    return MmaTiling(
+        block_m=tile.block_m,
+        block_n=tile.block_n,
+        block_k=tile.block_k,
+        k_block_clocks=factor * tile.k_block_clocks,
+        latency_clocks=latency_clocks,
+        extra_tile_clocks=extra_tile_clocks,
+        warp_m=tile.warp_m,
+        warp_n=tile.warp_n,
+        stages=tile.stages,
+        copy_bytes=copy_bytes,
+        through_l1=through_l1,
+        used_m=used_m,
+        used_n=used_n,
+    )
 
 
 def tilings(product: Product, profile: DeviceProfile) -> list[MmaTiling]:

@@ -32,7 +32,7 @@ class TensorCoreSource(BlockSource):
     stages: int  # of the pipeline
     a_along_k: bool
     b_along_k: bool
-    copy_bytes: int  # of one asynchronous copy
+    copy_bytes: int  # of one asynchronous copy: a vector, or an element of the narrower factor
     through_l1: bool  # whether those copies go through the first-level cache
     has_m16n8k8: bool  # whether mma.sync has this shape for doubles, as on Hopper
 
@@ -40,7 +40,7 @@ class TensorCoreSource(BlockSource):
         super().__post_init__()
         self.require(self.stages >= 2, "a stage to fill while another is read")
         self.require(
-            self.copy_bytes in (self.factor_type.itemsize, self.access_bytes),
+            self.copy_bytes in (min(self.a_type.itemsize, self.b_type.itemsize), self.access_bytes),
             "copies of one element or of a whole vector",
         )
         self.require(
@@ -52,9 +52,20 @@ class TensorCoreSource(BlockSource):
         return [*super().used_types, np.dtype(np.float64)]
 
     @property
-    def copy_width(self) -> int:
-        """The elements in one copy."""
-        return self.copy_bytes // self.factor_type.itemsize
+    def prefetches(self) -> bool:
+        """Whether a copy brings its whole cache line from memory."""
+        return False
+
+    @property
+    def a_copy_bytes(self) -> int:
+        return self._copy_bytes(self.a_type, self.block_k if self.a_along_k else self.block_m)
+
+    @property
+    def b_copy_bytes(self) -> int:
+        return self._copy_bytes(self.b_type, self.block_k if self.b_along_k else self.block_n)
+
+    def _copy_bytes(self, dtype: np.dtype, line_length: int) -> int:
+        return min(max(self.copy_bytes, dtype.itemsize), line_length * dtype.itemsize)
 
 
 class StageLayout(NamedTuple):
@@ -68,7 +79,7 @@ class StageLayout(NamedTuple):
     def of(side: int, block_k: int, along_k: bool, itemsize: int) -> "StageLayout":
         if along_k:
             return StageLayout(side, block_k, block_k + max(4, 16 // itemsize))
-        return StageLayout(block_k, side, side + min(8, 32 // itemsize))
+        return StageLayout(block_k, side, side + max(16 // itemsize, min(8, 32 // itemsize)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +90,8 @@ class MmaSource(TensorCoreSource):
 
     warp_m: int  # a warp's share of the tile
     warp_n: int
+    used_m: int  # what it multiplies of that, which is less only where the whole product is no larger
+    used_n: int
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -86,11 +99,16 @@ class MmaSource(TensorCoreSource):
             self.require(
                 share >= self.fragment_side and block % share == 0, "warps that share the tile in fragments"
             )
+        self.require(
+            0 < self.used_m <= self.warp_m and 0 < self.used_n <= self.warp_n, "to use a part of a share"
+        )
         self.require(self.steps >= 2, "two steps in a block of k, between which to start the copies")
-        for layout in self.a_layout, self.b_layout:
-            self.require(
-                self.group_size * self.copy_width % layout.length == 0, "a work-group that copies whole lines"
-            )
+        a_line, b_line = (
+            self.a_layout.length * self.a_type.itemsize,
+            self.b_layout.length * self.b_type.itemsize,
+        )
+        for copies in a_line // self.a_copy_bytes, b_line // self.b_copy_bytes:
+            self.require(self.group_size % copies == 0, "a work-group that copies whole lines")
 
     @property
     def warps(self) -> int:
@@ -99,6 +117,16 @@ class MmaSource(TensorCoreSource):
     @property
     def group_size(self) -> int:
         return self.warps * WARP_SIZE
+
+    @property
+    def prefetches(self) -> bool:
+        """A block of k is often less than a cache line. Drivers older than Hopper may lack the hint."""
+        return self.has_m16n8k8
+
+    @property
+    def register_type(self) -> np.dtype:
+        """As which all but halves are multiplied."""
+        return np.promote_types(self.factor_type, np.float64)
 
     @property
     def fragment_k(self) -> int:
@@ -115,12 +143,13 @@ class MmaSource(TensorCoreSource):
 
     @property
     def a_layout(self) -> StageLayout:
-        return StageLayout.of(self.block_m, self.block_k, self.a_along_k, self.factor_type.itemsize)
+        return StageLayout.of(self.block_m, self.block_k, self.a_along_k, self.a_type.itemsize)
 
     @property
     def b_layout(self) -> StageLayout:
-        return StageLayout.of(self.block_n, self.block_k, self.b_along_k, self.factor_type.itemsize)
+        return StageLayout.of(self.block_n, self.block_k, self.b_along_k, self.b_type.itemsize)
 
     @property
     def stage_bytes(self) -> int:
-        return sum(x.lines * x.pitch for x in (self.a_layout, self.b_layout)) * self.factor_type.itemsize
+        blocks = (self.a_layout, self.a_type), (self.b_layout, self.b_type)
+        return sum(layout.lines * layout.pitch * dtype.itemsize for layout, dtype in blocks)

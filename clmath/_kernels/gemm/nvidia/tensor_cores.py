@@ -44,12 +44,9 @@ class TensorCoreTiling(Tiling):
 
 
 def can_fuse_accurately(choose: Chooser, problem: GemmProblem, profile: DeviceProfile) -> bool:
-    """Tensor cores convert no factor. Nor do they keep halves if the bias of their sums would show."""
-    if problem.dtype.kind in "biu":
-        return False
+    """Halves are multiplied as floats if the bias of their sums would show in a result that is wider."""
     is_widened = problem.keeps_halves and problem.out.dtype.char in "fdFD"
     shows_bias = is_widened and problem.dtype == np.float16 and problem.k > _LONGEST_SUM_TO_FLOATS
-    needs_other_kernel = shows_bias or problem.converts_factors
-    if needs_other_kernel and isinstance(choose(Product.of(problem), profile), TensorCoreTiling):
+    if shows_bias and isinstance(choose(Product.of(problem), profile), TensorCoreTiling):
         return False
     return can_fuse(problem, profile)
