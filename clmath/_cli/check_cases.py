@@ -135,6 +135,7 @@ def _transforms(dtype: str) -> Families:
             Transform(dtype, shape) for shape in [(600, 47), (600, 6 * 61), (3, 5087), (1, 65537)]
         ],
         "cosine transforms": [Transform(real, (600, 64), kind=Cosine("dct", n, False)) for n in (2, 3, 4)],
+        "small cosine blocks": [Transform(real, (600, 8, 8), (1, 2), Cosine("dct", 2, False))],
         "convolution": [
             Convolution(real, (600, 100), (9,)),
             Convolution(real, (2, 100000), (31,)),

@@ -7,6 +7,7 @@ import numpy as np
 
 from clmath._backends.staging import Steps
 from clmath._kernels.fft.cpu.planner import plan_cpu
+from clmath._kernels.fft.gpu.cosine_blocks import cosine_block_calls
 from clmath._kernels.fft.gpu.nvidia.planner import plan_hopper, plan_nvidia, why_not_other_nvidia
 from clmath._kernels.fft.gpu.planner import gpu_limits, plan_portable
 from clmath._kernels.profile import why_not_hopper
@@ -204,7 +205,8 @@ def samples(profile):
         groups.append(("nvidia", plan_nvidia, _NVIDIA))
     if not why_not_hopper(profile):
         groups.append(("hopper", plan_hopper, _NVIDIA | _HOPPER))
-    found = {}
+    blocks = transform((4096, 16, 16), "f4", (1, 2), Cosine("dct", 2, False))
+    found = dict(zip(["cosine blocks"], cosine_block_calls(blocks, profile), strict=False))
     for group, plan, problems in groups:
         for name, (problem, path) in problems.items():
             if profile.has_double or problem.dtype == np.complex64:

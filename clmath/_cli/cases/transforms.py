@@ -33,7 +33,7 @@ class Transform(Case):
 
     shape: Shape
     axes: Shape = (1,)
-    kind: Kind | Cosine = Kind.COMPLEX  # of the cosine transforms, one axis of types 2 to 4
+    kind: Kind | Cosine = Kind.COMPLEX  # of the cosine transforms, types 2 to 4
 
     def __str__(self) -> str:
         kind = f"dct {self.kind.type}" if isinstance(self.kind, Cosine) else self.kind.value
@@ -65,8 +65,9 @@ class Transform(Case):
     def _reference(self, *blocks: np.ndarray) -> np.ndarray:
         (x,), (axes, lengths, *_) = blocks, self._options()
         if isinstance(self.kind, Cosine):
-            transformed = np.tensordot(x, _cosines(self.kind.type, *lengths), (axes, (0,)))
-            return np.moveaxis(transformed, -1, axes[0])
+            for axis, length in zip(axes, lengths, strict=True):
+                x = np.moveaxis(np.tensordot(x, _cosines(self.kind.type, length), (axis, 0)), -1, axis)
+            return x
         functions: dict[Kind, Any] = {Kind.FROM_REAL: np.fft.rfftn, Kind.TO_REAL: np.fft.irfftn}
         return functions.get(self.kind, np.fft.fftn)(x, lengths, axes)
 

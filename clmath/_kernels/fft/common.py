@@ -15,6 +15,10 @@ from clmath._kernels.fft.passes import Dim, IndexMap, Pass, Side
 from clmath._kernels.source import Source
 from clmath._problem.dft import Kind
 from clmath._problem.operand import real_type
+from clmath._problem.view import View
+
+# Views within this many bytes get 32-bit indices. Their mirrors, up to twice as far, still fit.
+_INT32_REACH = 1 << 30
 
 
 class SideFields(NamedTuple):
@@ -97,6 +101,11 @@ class FftSource(Source):
     @property
     def butterflies(self) -> tuple[Butterfly, ...]:
         return butterflies(self.radices)
+
+
+def index_type_for(views: Iterable[View]) -> np.dtype:
+    reach = max(max(view.size, *map(abs, view.span)) for view in views)
+    return np.dtype(np.int32 if reach < _INT32_REACH else np.int64)
 
 
 def _reals_per_element(side: Side) -> int:

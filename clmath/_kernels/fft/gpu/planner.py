@@ -10,9 +10,10 @@ import numpy as np
 from clmath._kernels.arithmetic import ceil_div
 from clmath._kernels.call import Argument, Counters, KernelCall, Table
 from clmath._kernels.fft import tables
-from clmath._kernels.fft.common import SideFields, in_reals, pass_arguments
+from clmath._kernels.fft.common import SideFields, in_reals, index_type_for, pass_arguments
 from clmath._kernels.fft.gpu import access, holding, launch_bounds, rader, sizes
 from clmath._kernels.fft.gpu.banks import LocalMemory
+from clmath._kernels.fft.gpu.cosine_blocks import cosine_block_calls
 from clmath._kernels.fft.gpu.functions import functions_of, sharing_slabs, side_arguments
 from clmath._kernels.fft.gpu.schedule import Schedule, Share
 from clmath._kernels.fft.gpu.source import MOST_RADER_CELLS, GpuSource, TiledPass
@@ -27,15 +28,15 @@ from clmath._problem.lengths import largest_prime
 from clmath._problem.operand import real_type
 from clmath._problem.view import View
 
-# Views within this many bytes get 32-bit indices. Their mirrors, up to twice as far, still fit.
-_INT32_REACH = 1 << 30
 # Up to this prime, a butterfly costs about as much as a composite one, in time and in registers.
 _LARGEST_CHEAP_PRIME = 13
 
 
 def plan_portable(problem: FftProblem, profile: DeviceProfile, scratch: Scratch) -> list[KernelCall]:
     """Every other pass takes its tiles from last to first, and so starts on data that is still in a cache."""
-    limits, calls = portable_limits(problem, profile), []
+    if calls := cosine_block_calls(problem, profile):
+        return calls
+    limits = portable_limits(problem, profile)
     for number, fft_pass in enumerate(plan_passes(problem, limits, scratch)):
         tiled = _portable_pass(fft_pass, limits, profile)
         tiled = replace(tiled, twiddles_after_loads=_loads_just_twiddled_points(fft_pass, tiled.tile))
@@ -224,5 +225,4 @@ def _index_type(passes: Sequence[Pass]) -> np.dtype:
     operands = [(each.source.view, each.target.view, each.filter_spectrum) for each in passes]
     views = [view for three in operands for view in three if isinstance(view, View)]
     views += [view for each in passes for fused in each.functions for view in (fused.values, *fused.arrays)]
-    reach = max(max(view.size, *map(abs, view.span)) for view in views)
-    return np.dtype(np.int32 if reach < _INT32_REACH else np.int64)
+    return index_type_for(views)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from clmath._kernels.call import KernelCall, SelfCheck
+from clmath._kernels.fft.gpu.cosine_blocks import cosine_block_calls
 from clmath._kernels.fft.gpu.nvidia.checks import FusedPassesCheck, LargeLocalMemoryCheck, StreamingCheck
 from clmath._kernels.fft.gpu.nvidia.fusion import fused_runs
 from clmath._kernels.fft.gpu.nvidia.launch import launches
@@ -37,6 +38,8 @@ def plan_nvidia(problem: FftProblem, profile: DeviceProfile, scratch: Scratch) -
 
 
 def plan_hopper(problem: FftProblem, profile: DeviceProfile, scratch: Scratch) -> list[KernelCall]:
+    if calls := cosine_block_calls(problem, profile):
+        return calls
     roomy = _roomy(profile)
     limits = gpu_limits(problem, roomy)
     runs = fused_runs(plan_passes(problem, limits, scratch), roomy)
