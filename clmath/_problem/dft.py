@@ -35,7 +35,7 @@ class FusedFunction:
     """A function between `array` and a transform, which sees `values` in the array's place.
 
     Along each axis, index i of `values` belongs to index i + roll of the arrays, cyclically. Values past the
-    arrays' ends are dropped.
+    arrays' ends are zeros to the transform, or are dropped after it.
     """
 
     function: Function

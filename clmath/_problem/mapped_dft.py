@@ -10,7 +10,7 @@ from clmath._problem.base import Aliasing, Problem, Staging
 from clmath._problem.dft import DftProblem, Kind, Transform
 from clmath._problem.functions.function import Function, function_of
 from clmath._problem.functions.trace import Trace
-from clmath._problem.fused_dft import fused_dft, with_readable_inputs
+from clmath._problem.fused_dft import centre_of, fused_dft, with_readable_inputs
 from clmath._problem.operand import output_view, view_of
 from clmath._problem.view import SCRATCH, View
 
@@ -91,11 +91,9 @@ class MappedDft(MappedProblem):
         if not self.centered:
             return stage_transform(staging, self.transform, value, out)
         plain = self.transform.problem(value)
-        rolls = {}
-        for axis, length in zip(plain.axes, plain.lengths, strict=True):
-            if value.shape[axis] > length:
-                value = value.part(axis, value.shape[axis] // 2 - length // 2, length)
-            rolls[axis] = -(value.shape[axis] // 2) % length  # which takes the centre to index 0
+        value = centre_of(value, plain.out.shape)
+        # These take the centre to index 0.
+        rolls = {axis: -(value.shape[axis] // 2) % plain.out.shape[axis] for axis in plain.axes}
         shifted = staging.temporary(plain.out, plain.dtype if value.dtype.kind == "c" else value.dtype)
         staging.assign(staging.readable(value, value.dtype) if value.size else None, shifted, rolls=rolls)
         spectrum = stage_transform(staging, self.transform, shifted, shifted)

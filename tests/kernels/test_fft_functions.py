@@ -1,5 +1,7 @@
 """`pre`, `post` and `centered` run in the GPU kernel's first load and last store, on each of its paths."""
 
+from functools import partial
+
 import numpy as np
 import pyopencl.array as cla
 import pytest
@@ -65,6 +67,29 @@ def check_centered_without_scratch(queue, backend):
     assert_took(check_fused(queue, lambda: clmath.dft(x, (1, 2), **options), expected), "rolled, 2 passes")
 
 
+def check_resized_and_centered(queue, backend):
+    """One axis is padded and the other cropped, each about its centre."""
+    x, weights = normal((5, 12), "f4"), normal((5, 12), seed=1)
+    resized = np.pad((x * weights + 1)[:, 3:10], [(2, 1), (0, 0)])
+    expected = np.fft.fftshift(reference(np.fft.ifftshift(resized)))
+    options = {"centered": True, "pre": lambda v: v * weights + 1, "queue": queue, "backend": backend}
+    check_fused(queue, lambda: clmath.dft(x, s=(8, 7), **options), expected)
+
+
+def check_cosines(queue, backend):
+    for name, kind, shape in (
+        ("dctn", 2, (6, 16)),
+        ("idstn", 2, (9, 4)),
+        ("dctn", 4, (300,)),
+        ("dstn", 1, (7,)),
+    ):
+        x, weights = normal(shape), normal(shape, seed=1)
+        expected = getattr(scipy.fft, name)(wide(x * weights + 1), kind) * 2 + weights
+        functions = {"pre": lambda v, w=weights: v * w + 1, "post": lambda v, w=weights: v * 2 + w}
+        call = partial(getattr(fft, name), x, kind, **functions, queue=queue, backend=backend)
+        check_fused(queue, call, expected)
+
+
 def check_in_place(queue, backend, shape):
     host, weights = normal(shape, "c8"), normal(shape[-1:], seed=1)
     x, options = cla.to_device(queue, host), {"pre": lambda v: v * weights, "post": np.conj}
@@ -118,6 +143,8 @@ def check_steps(queue, backend):
         assert_took(check_filter(queue, backend, *case), wanted)
     check_centered_without_scratch(queue, backend)
     check_frames(queue, backend)
+    check_resized_and_centered(queue, backend)
+    check_cosines(queue, backend)
 
 
 def check_all():

@@ -93,7 +93,9 @@ def width(fft_pass: Pass, side: Side) -> int:
     is_whole = view.shape[side.axis] == fft_pass.length and not fft_pass.is_bluestein
     if not fft_pass.is_packed or (side.index_map and not (side.index_map.slope == 2 and is_whole)):
         return 1
-    if (fused := side.function) and gcd(fused.rolls[side.axis], fused.array.shape[side.axis]) % 2:
+    if (fused := side.function) and (
+        side.index_map or gcd(fused.rolls[side.axis], fused.array.shape[side.axis]) % 2
+    ):
         return 1
     is_real_side = fft_pass.is_real_filter or (side is fft_pass.source) == (fft_pass.kind is Kind.FROM_REAL)
     is_dense = view.dtype == real_type(fft_pass.dtype) and side.stride == side.position_step == 1

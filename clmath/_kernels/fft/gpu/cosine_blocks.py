@@ -90,7 +90,7 @@ def cosine_block_calls(problem: Problem, profile: DeviceProfile) -> list[KernelC
     saved_clocks = (len(lengths) - 1) * 2 * dtype.itemsize / profile.memory_bytes_per_clock
     tile_reals = min(costs.column_tile_bytes // dtype.itemsize, memory.capacity)
     is_small = max(lengths) <= _LONGEST_AXIS and prod(lengths) <= tile_reals
-    if x.shape != out.shape or not is_small or sum(lengths) / lanes > saved_clocks:
+    if problem.functions or x.shape != out.shape or not is_small or sum(lengths) / lanes > saved_clocks:
         return []
 
     others = [axis for axis in range(len(x.shape)) if axis not in problem.axes]

@@ -26,7 +26,7 @@ class ValueAxis(NamedTuple):
 
     length: int  # 0 for the outermost if it needs none, so that any batch size shares the kernel
     roll: int
-    kept: int  # later indices are cropped; 0 if none are
+    kept: int  # later indices are padding, or cropped; 0 if none are
     strides: tuple[int, ...]  # of each array, in elements
     given: int | None  # its place among the axes whose indices the caller gives
 
@@ -154,11 +154,9 @@ def sharing_slabs(fft_pass: Pass, profile: DeviceProfile) -> int:
 
 
 def can_fuse(problem: DftProblem | FusedFilter, profile: DeviceProfile) -> bool:
-    """Cosine transforms stay apart, since they take the two parts of a complex value separately."""
     expressions = [fused.function.expression for fused in problem.functions]
     return (
-        problem.operation != "dct"
-        and all(instructions(each) <= profile.fft.most_function_instructions for each in expressions)
+        all(instructions(each) <= profile.fft.most_function_instructions for each in expressions)
         and sum(len(each.arrays) + len(each.numbers) for each in expressions) <= _MAX_OPERANDS
     )
 

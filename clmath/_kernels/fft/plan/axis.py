@@ -152,10 +152,10 @@ class Axis:
 
     def _side(self, is_target: bool, positions: int) -> Side:
         view, index_map = (self.source, self.target)[is_target], self.index_maps[is_target]
-        if index_map:
-            return Side(view, self.index, index_map=index_map)
-        conjugate = self.is_inverse and view.dtype.kind == "c"
         function = self.post if is_target else self.pre
+        if index_map:
+            return Side(view, self.index, function=function, index_map=index_map)
+        conjugate = self.is_inverse and view.dtype.kind == "c"
         return replace(Side.along(view, self.index, positions), conjugate=conjugate, function=function)
 
     def _decimated(self, factors: tuple[int, ...], work: View) -> list[Pass]:

@@ -162,10 +162,12 @@ class _DftPlanner:
         self, source: View, target: View, index: int, kind: Kind | Cosine, is_first: bool = False
     ) -> Axis:
         length, dtype = self._lengths[index], self._problem.dtype
+        pre = self._problem.pre if is_first else None
         if isinstance(kind, Cosine):
             length, kind, index_maps = as_fft(kind, length, dtype)
-            return Axis(source, target, index, length, kind, dtype, self._limits, index_maps=index_maps)
-        pre = self._problem.pre if is_first else None
+            return Axis(
+                source, target, index, length, kind, dtype, self._limits, index_maps=index_maps, pre=pre
+            )
         return Axis(source, target, index, length, kind, dtype, self._limits, self._problem.sign > 0, pre=pre)
 
     def _axes(

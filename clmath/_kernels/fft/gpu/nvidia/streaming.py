@@ -127,10 +127,15 @@ def with_array_prefetch(fft_pass: Pass, tiled: TiledPass, profile: DeviceProfile
         positions = tuple(i for i, view in function.arrays.items() if exceeds_cache(view, profile))
         if positions and name == "response":
             prefetches.append(ArrayPrefetch(name, positions, 0))
-        elif positions and name == "pre" and not fft_pass.source.limit:
+        elif positions and name == "pre" and not _is_padded(fft_pass.source):
             ahead = tiled.lines * ceil_div(costs.large_prefetch_bytes, tile_bytes)
             prefetches.append(ArrayPrefetch(name, positions, ahead))
     return replace(tiled, array_prefetches=tuple(prefetches))
+
+
+def _is_padded(side: Side) -> bool:
+    fused = side.function
+    return bool(side.limit or side.index_map or (fused and fused.array.shape != fused.values.shape))
 
 
 def _row_bytes(fft_pass: Pass, side: Side) -> int:
