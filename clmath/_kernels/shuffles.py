@@ -40,6 +40,17 @@ def _exchanges(lanes: int, apart: int, first: list[int], shift: int) -> Iterator
             yield Exchange(row, row + apart, first, [lane + shift for lane in first])
 
 
-def interleaving(lanes: int, start: int) -> list[int]:
-    """Half of the lanes of both vectors in turn, from `start` on."""
-    return [vector + lane for lane in range(start, start + lanes // 2) for vector in (0, lanes)]
+class Interleaving(NamedTuple):
+    """Two vectors each go through `spread`. Then two shuffles within pieces give their lanes in turn."""
+
+    spread: list[int]
+    low: list[int]
+    high: list[int]
+
+
+def interleaving(lanes: int, lane_bytes: int) -> Interleaving:
+    half = min(_PIECE_BYTES // lane_bytes, lanes) // 2
+    starts = range(0, lanes // 2, half)
+    spread = [start + part + lane for start in starts for part in (0, lanes // 2) for lane in range(half)]
+    low = [2 * start + lane + vector for start in starts for lane in range(half) for vector in (0, lanes)]
+    return Interleaving(spread, low, [lane + half for lane in low])

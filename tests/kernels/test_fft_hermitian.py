@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_fft_kernels import ROWS, TINY, assert_default_path, assert_took, tiny_cpu  # noqa: F401
+from test_fft_kernels import ROWS, TINY, assert_default_path, assert_took, cpu_passes, tiny_cpu  # noqa: F401
 
 import clmath
 
@@ -63,7 +63,7 @@ def test_gpu_kernel_under_oclgrind():
 def test_cpu_kernel(tiny_cpu, case):  # noqa: F811
     shape, options, _ = CASES[case]
     calls = check_hermitian(tiny_cpu, "builtin-cpu", normal(shape), **options)
-    assert calls[-1].arguments["mirror_order"]
+    assert cpu_passes(calls)[-1]["target"]["mirror_length"]
 
 
 @settings(max_examples=200)

@@ -170,6 +170,8 @@ for way in tests.ALL_WAYS:
 for shape in (40, 3), (4, 8), (200,):
     x = tests.normal(shape, "c8")
     tests.check_dft(queue, {backend!r}, x, out=x)
+if {backend!r} == "builtin-cpu":
+    tests.check_folded_rows(queue)
 """
     run_on_oclgrind(script)
 
@@ -239,6 +241,21 @@ def test_cpu_strips(fresh_queue, tiny_cpu, case):
         check_dft(fresh_queue, "builtin-cpu", normal(shape, "c8"), axes=axes)
         check_dft(fresh_queue, "builtin-cpu", normal(shape), axes=axes, **FROM_REAL)
     assert any(map(holds, cpu_passes(calls)))
+
+
+def test_a_cpu_folds_long_rows(tiny_cpu):
+    check_folded_rows(tiny_cpu)
+
+
+def check_folded_rows(queue):
+    x, z = normal((3, 336)), normal((3, 169), "c8")
+    with launched(queue) as calls:
+        check_dft(queue, "builtin-cpu", z[:, :148], out=z[:, :148], axes=1, inverse=True)
+        check_dft(queue, "builtin-cpu", z[:, :101], axes=1, s=132, inverse=True)
+        check_dft(queue, "builtin-cpu", z, axes=1, **TO_REAL)
+        check_dft(queue, "builtin-cpu", x[:, :203], axes=1, s=336, **FROM_REAL)
+        check_dft(queue, "builtin-cpu", x, axes=1, inverse=True)
+    assert [each["is_folded"] for each in cpu_passes(calls)] == [1] * 5
 
 
 @pytest.mark.parametrize("length", [400, 6000])

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import takewhile
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from clmath._kernels.call import Argument, KernelCall, Table
 from clmath._kernels.fft import tables
 from clmath._kernels.fft.common import SideFields, in_reals, pass_arguments
 from clmath._kernels.fft.cpu import tables as cpu_tables
+from clmath._kernels.fft.cpu.folded import is_folded
 from clmath._kernels.fft.cpu.source import LARGEST_PRIME, MOST_STAGES, CpuSource
 from clmath._kernels.fft.cpu.strips import (
     Strips,
@@ -86,7 +88,13 @@ def cpu_limits(profile: DeviceProfile, dtype: np.dtype, is_cosine: bool = False)
         least_lines=_lane_count(profile, dtype) * (2 * profile.compute_units - 1) // 2,
         shortest_halved_line=profile.fft.cpu_shortest_halved_line,
         short_line_points=profile.fft.cpu_short_line_points,
+        holds=lambda fft_pass: _is_folded(fft_pass, profile),
     )
+
+
+def _is_folded(fft_pass: Pass, profile: DeviceProfile) -> bool:
+    dtype = fft_pass.dtype
+    return is_folded(fft_pass, _lane_count(profile, dtype), _capacity(profile, dtype), profile.compute_units)
 
 
 def _stages(length: int, profile: DeviceProfile) -> tuple[int, ...]:
@@ -112,13 +120,13 @@ def _call(fft_pass: Pass, profile: DeviceProfile) -> KernelCall:
         capacity=_capacity(profile, dtype),
     )
     dims += [Dim(1)] * (source.rank - len(dims))
-    stages = _stages(fft_pass.padded_length, profile)
+    folds = _is_folded(fft_pass, profile)
+    stages = _stages(fft_pass.padded_length // (source.lane_count if folds else 1), profile)
     source.require(max(stages, default=1) <= LARGEST_PRIME, "a stage for each factor")
     source.require(not (fft_pass.more_axes or fft_pass.rader_prime), "one axis, without Rader's stages")
     strips = strips_for(fft_pass, dims, source)
-    source.require(strips.pitch <= source.capacity, "room for a tile")
-    rests = [prod(stages[i + 1 :]) for i in range(len(stages))]
-    padding = [1] * (MOST_STAGES + 1 - len(stages))
+    source.require(folds or fft_pass.padded_length < source.capacity, "room for a tile")
+    share = 1 if folds else _lines_per_share(fft_pass, strips, source.lane_count, profile)
     arguments = _arguments(fft_pass, stages, profile)
     description = source.pass_struct.pack(
         source=SideFields.of(fft_pass.source),
@@ -131,27 +139,29 @@ def _call(fft_pass: Pass, profile: DeviceProfile) -> KernelCall:
         is_filtered=fft_pass.filter_spectrum is not None,
         filter_stride=fft_pass.filter_stride,
         line_count=fft_pass.line_count,
-        lines_per_share=_lines_per_share(fft_pass, strips, source.lane_count, profile),
+        is_folded=folds,
+        lines_per_share=share,
         mirrored_rank=max((i + 1 for i, dim in enumerate(dims) if dim.mirror_length), default=0),
         has_mirror_lines=has_mirror_lines(fft_pass),
         maps_whole_lines=maps_whole_lines(fft_pass),
         twiddle_indices=_twiddle_order(fft_pass) // fft_pass.length,
         **strips._asdict(),
-        outer_stages=sum(
-            rest > 1 and radix * rest > nearest_points(source)
-            for radix, rest in zip(stages, rests, strict=True)
-        ),
-        radices=[*stages, *padding],
-        rests=[*rests, *padding],
+        **_stage_fields(stages, source),
         dims=dims,
     )
     # With many dimensions, it is more than a kernel's arguments may take.
     arguments["description"] = Table(np.frombuffer, (description.tobytes(), np.uint8))
     # PoCL gives its first thread one group more than its due, so even a few tiles need many groups.
-    groups = (
-        costs.cpu_groups_per_core * profile.compute_units if fft_pass.line_count > source.lane_count else 1
-    )
+    shares = ceil_div(fft_pass.line_count, share)
+    groups = 1 if shares == 1 else costs.cpu_groups_per_core * min(shares, profile.compute_units)
     return KernelCall(source, groups, 1, arguments)
+
+
+def _stage_fields(stages: tuple[int, ...], source: CpuSource) -> dict[str, Any]:
+    padded = [*stages, *[1] * (MOST_STAGES + 1 - len(stages))]
+    rests = [prod(padded[i + 1 :]) for i in range(len(padded))]
+    outer_stages = sum(prod(stages[i:]) > nearest_points(source) for i in range(len(stages) - 1))
+    return {"radices": padded, "rests": rests, "outer_stages": outer_stages}
 
 
 def _lines_per_share(fft_pass: Pass, strips: Strips, lanes: int, profile: DeviceProfile) -> int:
@@ -171,6 +181,9 @@ def _arguments(fft_pass: Pass, stages: tuple[int, ...], profile: DeviceProfile) 
     arguments = pass_arguments(fft_pass, constants)
     arguments |= dict.fromkeys(("mirror_order", "natural_order", "four_step_twiddles"))
     arguments["order"] = Table(tables.digit_reversal, (stages or (1,),))
+    if _is_folded(fft_pass, profile):
+        twiddles = Table(cpu_tables.folding_twiddles, (fft_pass.points, _lane_count(profile, dtype), dtype))
+        return arguments | {"four_step_twiddles": twiddles}
     if fft_pass.target.mirror_length:
         first = (length + 1) // 2 if fft_pass.kind is Kind.FROM_REAL else 0
         arguments["mirror_order"] = Table(tables.mirror_digit_reversal, (stages or (1,), first, length))

@@ -6,6 +6,7 @@ import numpy as np
 
 from clmath._kernels import shuffles
 from clmath._kernels.c_types import Struct
+from clmath._kernels.fft.butterflies import Butterfly, butterflies
 from clmath._kernels.fft.common import FftSource
 from clmath._kernels.fft.cpu import tables
 from clmath._kernels.fft.passes import Dim
@@ -35,13 +36,17 @@ class CpuSource(FftSource):
         self.require(self.rank > 0 and self.capacity > 0, "a dimension and a workspace")
 
     @property
+    def butterflies(self) -> tuple[Butterfly, ...]:
+        """With one across the lanes."""
+        return butterflies((*self.radices, self.lane_count))
+
+    @property
     def transposition(self) -> list[shuffles.Exchange]:
         return [*shuffles.transposition(self.lane_count, self.dtype.itemsize // 2)]
 
     @property
-    def interleavings(self) -> dict[str, list[int]]:
-        starts = {"low_pairs": 0, "high_pairs": self.lane_count // 2}
-        return {name: shuffles.interleaving(self.lane_count, start) for name, start in starts.items()}
+    def interleaving(self) -> shuffles.Interleaving:
+        return shuffles.interleaving(self.lane_count, self.dtype.itemsize // 2)
 
     @property
     def pass_struct(self) -> Struct:
@@ -60,10 +65,11 @@ class CpuSource(FftSource):
             line_count=np.int64,
             lines_per_share=np.int64,  # the groups divide the lines among them in such shares
             mirrored_rank=np.int64,  # the dimensions from here on have no mirror length
+            is_folded=np.int64,
             has_mirror_lines=np.int64,  # a line's mirrors are in other lines
             maps_whole_lines=np.int64,  # its index maps are applied in the workspace
             twiddle_indices=np.int64,  # how many there are
-            # The rest of the scalars are those of `Strips`.
+            # These six are those of `Strips`.
             pitch=np.int64,
             spare_start=np.int64,
             tiles_together=np.int64,

@@ -34,5 +34,11 @@ def four_step_twiddles(order: int, length: int, dtype: np.dtype) -> np.ndarray:
     return table
 
 
+def folding_twiddles(points: int, lanes: int, dtype: np.dtype) -> np.ndarray:
+    """[point of the tile][real parts, imaginary parts][lane]"""
+    values = roots(np.outer(np.arange(points // lanes), np.arange(lanes)), points).astype(dtype)
+    return np.stack([values.real, values.imag], axis=1)
+
+
 def natural_order(count: int) -> np.ndarray:
     return np.arange(count, dtype=np.int32)
