@@ -231,6 +231,13 @@ def _layers(gpu: bool) -> list[str]:
     ]
 
 
+def _large_gemm() -> list[str]:
+    """Products that NVIDIA's chips emulate."""
+    sizes = ["4096x4096x4096", "5001x6003x4501:trans=TT", "6144x6144x6144:trans=NT", "8192x8192x8192"]
+    types = ["float32", "float64", "complex64", "complex128"]
+    return [f"gemm:{dtype}:{size}" for dtype, size in itertools.product(types, sizes)]
+
+
 def suites(seed: int, gpu: bool) -> dict[str, list[str]]:
     """Every suite by name. Random shapes, filters, steps and elementwise work are smaller on a CPU."""
     rng = random.Random(seed)
@@ -239,6 +246,7 @@ def suites(seed: int, gpu: bool) -> dict[str, list[str]]:
         "gpu-gemm": _GEMM.split(),
         "gpu-dft": _DFT.split(),
         "variants-gemm": _GEMM_VARIANTS.split(),
+        "large-gemm": _large_gemm(),
         "variants-dft": _DFT_VARIANTS.split(),
         "cpu-gemm": _CPU_GEMM.split(),
         "cpu-dft": _CPU_DFT.split(),

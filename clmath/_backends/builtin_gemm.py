@@ -16,9 +16,17 @@ from clmath._kernels.scratch import Scratch
 from clmath._problem.gemm import GemmProblem
 
 
-def _plan_shallow_mma(problem: GemmProblem, profile: DeviceProfile, scratch: Scratch) -> list[KernelCall]:
+def _shallow(profile: DeviceProfile) -> DeviceProfile:
     """No driver promises more local memory than it reports. Without it, tensor cores still beat all else."""
-    return plan(mma.choose, problem, replace(profile, declarable_local_bytes=0), scratch)
+    return replace(profile, declarable_local_bytes=0)
+
+
+def _plan_shallow_mma(problem: GemmProblem, profile: DeviceProfile, scratch: Scratch) -> list[KernelCall]:
+    return plan(mma.choose, problem, _shallow(profile), scratch)
+
+
+def _why_not_shallow_mma(problem: GemmProblem, profile: DeviceProfile) -> str | None:
+    return mma.why_unsupported(problem, _shallow(profile))
 
 
 def _why_not_inexact(problem: GemmProblem, profile: DeviceProfile) -> str | None:
@@ -37,7 +45,7 @@ _MmaBackend = partial(
 BACKENDS: tuple[BuiltinBackend[GemmProblem], ...] = (
     _HopperBackend("builtin-hopper", partial(plan, hopper.choose), why_not_hopper, _why_not_inexact),
     _MmaBackend("builtin-mma", partial(plan, mma.choose)),
-    _MmaBackend("builtin-mma-shallow", _plan_shallow_mma),
+    _MmaBackend("builtin-mma-shallow", _plan_shallow_mma, why_unsupported=_why_not_shallow_mma),
     _Backend("builtin-cpu", partial(plan, cpu.choose), why_not_cpu),
     _Backend("builtin-portable", partial(plan, portable.choose)),
 )

@@ -19,6 +19,7 @@ from clmath._cli.cases import (
     WeightedTransform,
 )
 from clmath._cli.planning import planned_calls
+from clmath._kernels.gemm.emulation.sources import GuardSource
 from clmath._kernels.profile import DeviceProfile
 from clmath._kernels.source import Source
 from clmath._problem.dft import Cosine, Kind
@@ -56,7 +57,8 @@ def builtin_cases(operation: str, dtype: str, backend: str, profile: DeviceProfi
     """By family, those that the backend takes."""
     if operation == "gemm":
         families = _products(dtype)
-        families["tiles"] += _other_tiles(dtype, backend, profile, families["tiles"])
+        families["emulated"] = _smallest_emulated(dtype, backend, profile)
+        families["tiles"] += _other_tiles(dtype, backend, profile, families["tiles"] + families["emulated"])
     else:
         families = _transforms(dtype) | ({} if profile.is_cpu else _large_transforms(dtype))
     return taken_by(backend, profile, families)
@@ -92,6 +94,14 @@ def _products(dtype: str) -> Families:
             Product(dtype, 2, 3, 70001),
         ],
     }
+
+
+def _smallest_emulated(dtype: str, backend: str, profile: DeviceProfile) -> list[Case]:
+    cubes = (Product(dtype, side, side, side) for side in ([] if profile.is_cpu else _TILED_SIDES[-3:]))
+    for case in cubes:
+        if any(isinstance(call.source, GuardSource) for call in planned_calls(case, backend, profile)):
+            return [case]
+    return []
 
 
 def _other_tiles(dtype: str, backend: str, profile: DeviceProfile, known: list[Case]) -> Iterator[Case]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import pyopencl as cl
 
-from clmath._kernels.profile import DeviceInfo
+from clmath._kernels.profile import AMPERE, DeviceInfo
 
 _MAX_SCRATCH = 1 << 30
 
@@ -20,7 +20,7 @@ def info_of(device: cl.Device) -> DeviceInfo:
         cache_bytes=device.global_mem_cache_size,
         has_double="cl_khr_fp64" in device.extensions,
         max_allocation=device.max_mem_alloc_size,
-        scratch_limit=min(_MAX_SCRATCH, device.global_mem_size // 8, device.max_mem_alloc_size),
+        scratch_limit=_scratch_limit(device),
         vendor=device.vendor,
         vendor_id=device.vendor_id,
         model=device.name.strip(),
@@ -29,6 +29,12 @@ def info_of(device: cl.Device) -> DeviceInfo:
         amd_wavefront_width=_answer(device, "wavefront_width_amd", "cl_amd_device_attribute_query"),
         nvidia_capability=_nvidia_capability(device),
     )
+
+
+def _scratch_limit(device: cl.Device) -> int:
+    """Emulated products take several times their operands' memory, and lose speed if they are cut small."""
+    share = min(device.global_mem_size // 8, device.max_mem_alloc_size)
+    return share if (_nvidia_capability(device) or (0, 0)) >= AMPERE else min(share, _MAX_SCRATCH)
 
 
 def shares_host_memory(device: cl.Device) -> bool:

@@ -80,7 +80,13 @@ def offering_only(tile, costs):
     """Costs under which every product that the tile can do takes it."""
     tables = {"portable_tiles": PortableTile, "mma_tiles": MmaTile, "wgmma_tiles": WgmmaTile}
     offered = {name: (tile,) if isinstance(tile, kind) else () for name, kind in tables.items()}
-    return replace(costs, **offered, gemv_max_thin_side=0, gemv_max_small_side=0)
+    return replace(costs, **offered, emulation_tiles=(), gemv_max_thin_side=0, gemv_max_small_side=0)
+
+
+def emulating(costs):
+    """Costs under which every product that can be emulated is."""
+    tiles = tuple(tile._replace(min_k=1) for tile in costs.emulation_tiles)
+    return replace(costs, emulation_tiles=tiles, most_emulated_share=1e9, most_turned_away_share=1e9)
 
 
 def splitting(costs, slices, *, in_kernel=False):
@@ -138,6 +144,10 @@ def samples(profile):
                 label = f"{tile.block_m}x{tile.block_n}-{'packed' if tile.packed else 'in-place'}"
                 add_tile(label, backends[0], dtype, tile)
 
+    for backend, dtypes in ("builtin-hopper", ["float32", "complex64"]), ("builtin-mma", ["float64"]):
+        for dtype in dtypes if backend == backends_for("float16", profile)[0] else []:
+            add("emulated", backend, dense(dtype, 512, 512, 512), emulating(profile.gemm))
+
     def add_types(dtype, a_type, b_type, out_type):
         for label, m in ("tiles", 512), ("vector", 1):
             problem = dense(dtype, m, 512, 512)
@@ -161,7 +171,9 @@ def samples(profile):
 
     def add_function(backend, dtype, place, function, *captured_types):
         costs = splitting(offering_only(tiles_of(backend, dtype, profile)[place], profile.gemm), 1)
-        add("function", backend, with_post(dense(dtype, 512, 512, 512), function, *captured_types), costs)
+        bias = View.dense("c", np.dtype(dtype), (512,)).broadcast_to((512, 512))
+        problem = replace(dense(dtype, 512, 512, 512), c=bias)
+        add("function", backend, with_post(problem, function, *captured_types), costs)
 
     if not profile.is_cpu:
         add("function", "builtin-portable", with_post(dense("complex64", 3, 65, 65), lambda z: abs(z) > 1))

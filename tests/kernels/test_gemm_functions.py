@@ -132,6 +132,19 @@ def gelu(y):
     return 0.5 * y * (1 + scipy.special.erf(y * 0.5**0.5))
 
 
+@pytest.mark.parametrize("bias_type", ["f2", "?"])
+def test_a_bias_and_a_captured_row_are_loaded_once_for_a_column(bias_type):
+    a, b = whole((70, 9), "f4"), whole((9, 45), "f4", 1)
+    bias, row = whole((90,), "i1", 2).astype(bias_type)[::2], whole((45,), "f4", 3)
+    queue = gpu()
+    with launched(queue) as calls:
+        result = clmath.gemm(
+            a, b, bias, beta=3, post=lambda y: y * row, queue=queue, backend="builtin-portable"
+        )
+    np.testing.assert_array_equal(result, (a @ b + 3 * bias) * row)
+    assert calls[-1].source.has_bias and calls[-1].source.post.row_vectors
+
+
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
 @pytest.mark.parametrize("activation", [relu, gelu])
 def test_a_bias_and_an_activation_in_the_kernel_that_the_rules_choose(dtype, activation):
@@ -146,7 +159,7 @@ def test_a_bias_and_an_activation_in_the_kernel_that_the_rules_choose(dtype, act
             x, w, bias, post=activation, out=np.empty_like(x), queue=queue, backend="builtin"
         )
     assert calls[-1].source.post and calls[0].source.factor_type == calls[-1].source.result_type == dtype
-    assert calls[-1].source.loops_over_runs == (activation is gelu)
+    assert calls[-1].source.has_bias and calls[-1].source.loops_over_runs == (activation is gelu)
     assert relative_error(result, activation(wide(x) @ wide(w) + bias)) < max(np.finfo(dtype).eps, 2e-6)
 
 
@@ -205,7 +218,9 @@ def test_large_plans_apply_it_once_within_the_working_space(backend, profile):
         problem, scratch = with_post(dense("float32", *shape), lambda y, x: y * x, "f4"), Scratch()
         calls = plan(CHOOSERS[backend], problem, profile, scratch)
         assert scratch.peak_bytes <= profile.scratch_limit
-        assert sum(call.arguments["out"].size for call in calls if call.source.post) == problem.out.size
+        # Of an emulated product and its fallback, only one runs.
+        applying = [x for x in calls if getattr(x.source, "post", None) and not x.source.is_fallback]
+        assert sum(call.arguments["out"].size for call in applying) == problem.out.size
 
 
 @pytest.mark.parametrize(("backend", "profile"), [("builtin-hopper", H100), ("builtin-portable", UHD_620)])

@@ -1,5 +1,6 @@
 """No launch on a GPU is expected to outlast a display's watchdog."""
 
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -51,10 +52,11 @@ def test_tensor_cores_keep_to_the_bounds_too():
 @pytest.mark.parametrize("dtype", TYPES)
 def test_a_fast_gpu_and_a_cpu_cut_no_usual_product(dtype):
     shape = (4096 if "complex" in dtype else 8192,) * 3
-    for profile in H100, SERVER:
+    for profile in replace(H100, scratch_limit=10 << 30), SERVER:
         for backend in backends_for(dtype, profile):
             calls = planned(backend, dense(dtype, *shape), profile)
-            assert calls[-1].arguments["out"].size == prod(shape[:2]) and len(calls) <= 2
+            assert calls[-1].arguments["out"].size == prod(shape[:2])
+            assert len({call.source for call in calls}) == len(calls)
 
 
 @pytest.mark.parametrize("dtype", ["float16", "complex64"])

@@ -16,11 +16,12 @@ from clmath._opencl.build import SM_90A_MARK
 from clmath._opencl.parameters import in_order, parameters_of
 from clmath._problem.view import SCRATCH, View
 
-from fake_devices import H100, SERVER
+from fake_devices import H100, SERVER, as_nvidia
 from gemm_samples import CHOOSERS, TYPES, dense, is_of_tile, offering_only, planned, samples, tiles_of
 
 A100 = replace(H100, nvidia_capability=(8, 0))
 SAMPLES = samples(H100) | samples(SERVER)
+EMULATION = [f"emulation/{name}" for name in ("measure", "scale", "guard", "narrow", "join")]
 every_planner = pytest.mark.parametrize(
     ("backend", "profile", "dtype"),
     [
@@ -65,12 +66,24 @@ def test_many_shapes_share_few_kernels_whose_parameters_match(backend, profile, 
 @pytest.mark.parametrize(
     ("profile", "families"),
     [
-        (H100, {"gemv", "portable", "nvidia/mma", "nvidia/wgmma", "nvidia/pack"}),
+        (
+            H100,
+            {
+                "gemv",
+                "portable",
+                "nvidia/mma",
+                "nvidia/wgmma",
+                "nvidia/pack",
+                "nvidia/wgmma_emulation",
+                *EMULATION,
+            },
+        ),
+        (as_nvidia((8, 6)), {"gemv", "portable", "nvidia/mma", "nvidia/mma_emulation", *EMULATION}),
         (A100, {"gemv", "portable", "nvidia/mma"}),
         (replace(H100, nvidia_capability=None), {"gemv", "portable"}),
         (SERVER, {"gemv", "portable", "cpu/blocked", "cpu/gemv"}),
     ],
-    ids=["H100", "A100", "other GPU", "CPU"],
+    ids=["H100", "GeForce", "A100", "other GPU", "CPU"],
 )
 def test_the_samples_cover_every_family(profile, families):
     assert {call.source.template for call in samples(profile).values()} == {
@@ -78,7 +91,7 @@ def test_the_samples_cover_every_family(profile, families):
     }
 
 
-def test_only_the_wgmma_kernel_has_the_mark_of_sm_90a():
+def test_only_the_wgmma_kernels_have_the_mark_of_sm_90a():
     for name, call in SAMPLES.items():
         assert (SM_90A_MARK in render(call.source)) == name.startswith("nvidia-wgmma"), name
 

@@ -37,7 +37,9 @@ def test_each_fast_kernel_has_a_check_that_compiles_nothing_else(backend, dtype)
     problems = [dense(dtype, *shape, trans=trans) for shape in shapes for trans in ("NN", "TT")]
     for problem in [*problems, dense(dtype, 40, 40, 40, (2,) * 5)]:
         for call in planned(backend, problem, profile):
-            assert bool(call.checks) == call.source.template.startswith(("gemm/nvidia", "gemm/cpu"))
+            assert bool(call.checks) == call.source.template.startswith(
+                ("gemm/nvidia", "gemm/emulation", "gemm/cpu")
+            )
             for check in call.checks:
                 assert tuple(each.source for each in check.calls(Scratch())) == check.sources
                 assert call.source in check.sources

@@ -13,12 +13,16 @@ import pytest
 from clmath._kernels.render import render
 from clmath._opencl.build import SM_90A_MARK, enable_sm_90a
 
-from fake_devices import H100
+import gemm_samples
+from fake_devices import H100, as_nvidia
 from kernel_samples import all_samples
 from support import require
 
+ON_GEFORCE = {
+    name: call for name, call in gemm_samples.samples(as_nvidia((8, 6))).items() if "emulated" in name
+}
 SAMPLES = {
-    "sm_80": all_samples(replace(H100, nvidia_capability=(8, 0))),
+    "sm_80": all_samples(replace(H100, nvidia_capability=(8, 0))) | ON_GEFORCE,
     "sm_90a": all_samples(H100),
 }
 CLANG_OPTIONS = [

@@ -31,8 +31,9 @@ class ExactProduct(SelfCheck):
     multiply: Multiply = field(compare=False)
     profile: DeviceProfile = field(compare=False, repr=False)
 
-    @staticmethod
+    @classmethod
     def like(
+        cls,
         product: Product,
         sizes: tuple[int, int, int],
         calls: Sequence[KernelCall],
@@ -63,7 +64,7 @@ class ExactProduct(SelfCheck):
         )
         sources = (call.source for call in calls)
         twins = tuple(x.plain_twin if isinstance(x, ProductSource) else x for x in sources)
-        return ExactProduct(twins, sample, multiply, profile)
+        return cls(twins, sample, multiply, profile)
 
     def calls(self, scratch: Scratch) -> Sequence[KernelCall]:
         units = _WORK_GROUPS_FOR_SLICES if self.sample.reduces_in_kernel else 1
@@ -80,6 +81,20 @@ class ExactProduct(SelfCheck):
         memory, sample = self.memory(), self.sample
         a, b = (_matrix(x, memory[x.operand]).astype(sample.accumulator_type) for x in (sample.a, sample.b))
         return np.array_equal(_matrix(sample.out, out), (a @ b).astype(out.dtype))
+
+
+@dataclass(frozen=True)
+class ProductToTurnAway(ExactProduct):
+    """For an emulated product without its fallback. The guard must find the one result that has no terms."""
+
+    def memory(self) -> dict[str, np.ndarray]:
+        memory, a, b = super().memory(), self.sample.a, self.sample.b
+        _matrix(a, memory[a.operand])[-2, 0::2] = 0
+        _matrix(b, memory[b.operand])[1::2, -3] = 0
+        return memory
+
+    def is_right(self, out: np.ndarray) -> bool:
+        return bool(np.isnan(out).all())
 
 
 def _small_integers(view: View) -> np.ndarray:

@@ -83,13 +83,18 @@ class Method(ABC):
         fewest, most = self.min_slices(product, profile), max_slices(product, profile)
         return {max(min(count, most), fewest) for count in wanted}
 
-    def plan(self, product: Product, profile: DeviceProfile, scratch: Scratch) -> list[KernelCall]:
-        limit = profile.scratch_limit
-        room = max(limit - scratch.bytes_in_use, limit // 2) - limit // 5  # the rest is for partial sums
+    def takes_at_once(self, product: Product, profile: DeviceProfile) -> bool:
+        """Whether it can be one panel, apart from the room for its copies."""
+        slices_fit = self.min_slices(product, profile) <= max_slices(product, profile)
+        return slices_fit and self.is_quick(product, profile)
 
-        def fits(panel: Product) -> bool:
-            slices_fit = self.min_slices(panel, profile) <= max_slices(panel, profile)
-            return slices_fit and self.packed_bytes(panel) <= room and self.is_quick(panel, profile)
+    def fits(self, product: Product, profile: DeviceProfile, bytes_in_use: int = 0) -> bool:
+        limit = profile.scratch_limit
+        room = max(limit - bytes_in_use, limit // 2) - limit // 5  # the rest is for partial sums
+        return self.takes_at_once(product, profile) and self.packed_bytes(product) <= room
+
+    def plan(self, product: Product, profile: DeviceProfile, scratch: Scratch) -> list[KernelCall]:
+        fits = partial(self.fits, profile=profile, bytes_in_use=scratch.bytes_in_use)
 
         def is_deep(panel: Product) -> bool:
             """Whether it had better be cut along k, and has room for its total in scratch."""

@@ -50,7 +50,11 @@ class PortableTiling(Tiling):
 
 
 def choose(product: Product, profile: DeviceProfile) -> Method:
-    return fastest([_tiling(tile, profile) for tile in tiles_of(profile, product.dtype)], product, profile)
+    return fastest(tilings(product, profile), product, profile)
+
+
+def tilings(product: Product, profile: DeviceProfile) -> list[PortableTiling]:
+    return [_tiling(tile, profile) for tile in tiles_of(profile, product.dtype)]
 
 
 def tiles_of(profile: DeviceProfile, dtype: np.dtype) -> list[PortableTile]:

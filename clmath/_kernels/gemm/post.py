@@ -31,6 +31,7 @@ class Input(NamedTuple):
 @dataclass(frozen=True)
 class Post:
     expression: Expression  # Its array 0 is the product, and the others are captured.
+    row_vectors: tuple[str, ...] = ()  # the captured arrays whose rows are all the same, as a bias's are
 
     @property
     def code(self) -> Code:
@@ -59,7 +60,8 @@ class Post:
     @property
     def is_long(self) -> bool:
         """Whether its code is too long to repeat for every result that a work-item holds."""
-        return instructions(self.expression) + _LOAD_INSTRUCTIONS * len(self.captured) > _SHORT
+        loads = len(self.captured) - len(self.row_vectors)
+        return instructions(self.expression) + _LOAD_INSTRUCTIONS * loads > _SHORT
 
     def at_once(self, run: int) -> int:
         """How many results of a run have their captured values loaded together."""
@@ -72,6 +74,11 @@ def strides_struct(batch_rank: int) -> Struct:
     """Those of a captured array, in elements. The batch's axes are innermost first."""
     names = ["row", "column", *(f"batch{axis}" for axis in range(batch_rank))]
     return Struct("Strides", **dict.fromkeys(names, np.int64))
+
+
+def row_vectors_of(post: Function) -> tuple[str, ...]:
+    captured = (node for node in post.expression.arrays if node.arguments[0])
+    return tuple(_input(x).name for x in captured if strides_of(post.captured[x.arguments[0] - 1])[-2] == 0)
 
 
 def post_arguments(post: Function, batch_rank: int) -> dict[str, Argument]:

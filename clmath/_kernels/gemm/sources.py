@@ -8,7 +8,7 @@ import numpy as np
 
 from clmath._kernels.c_types import Struct
 from clmath._kernels.gemm.arguments import AXIS_STRUCT, batch_rank_of, product_struct
-from clmath._kernels.gemm.post import Post, strides_struct
+from clmath._kernels.gemm.post import Post, row_vectors_of, strides_struct
 from clmath._kernels.gemm.product import Product, accumulator_type_of
 from clmath._kernels.profile import DeviceProfile
 from clmath._kernels.source import Source
@@ -39,10 +39,13 @@ class ProductSource(Source):
     on_cpu: bool
     raster_group: int = 1  # the rows of tiles that are walked together
     post: Post | None = None
+    has_bias: bool = False  # whether c is one row, which serves several rows of the result
+    is_fallback: bool = False  # whether it stands behind an emulated product
 
     @classmethod
     def for_product(cls: type[_Self], product: Product, profile: DeviceProfile, **fields: Any) -> _Self:
         usual_c_type = product.dtype if product.changes_sums else product.out.dtype
+        repeats_c = product.c is not None and product.m > 1 and product.c.byte_strides[-2] == 0
         return cls(
             factor_type=product.dtype,
             a_type=product.a.dtype,
@@ -52,7 +55,8 @@ class ProductSource(Source):
             rounded_type=product.rounds_to or product.out.dtype,
             batch_rank=batch_rank_of(product),
             on_cpu=profile.is_cpu,
-            post=Post(product.post.expression) if product.post else None,
+            has_bias=repeats_c and not profile.is_cpu,
+            post=Post(product.post.expression, row_vectors_of(product.post)) if product.post else None,
             **fields,
         )
 
@@ -83,10 +87,12 @@ class ProductSource(Source):
 
     @property
     def plain_twin(self) -> "ProductSource":
-        """The same kernel without a function, and with a `c` and an `out` that need no converting."""
+        """The same kernel without a function or a bias, and with no `c` or `out` to convert."""
         keeps_sums = self.post is None and self.rounded_type == self.result_type == self.accumulator_type
         dtype = self.result_type if keeps_sums else self.factor_type
-        return replace(self, post=None, addend_type=dtype, result_type=dtype, rounded_type=dtype)
+        return replace(
+            self, post=None, has_bias=False, addend_type=dtype, result_type=dtype, rounded_type=dtype
+        )
 
     @property
     def is_half(self) -> bool:

@@ -54,6 +54,10 @@ class Tiling(Method):
         packed_bytes = self.packed_bytes(product)
         return min(Estimate(self._clocks(product, split, packed_bytes, profile), split) for split in splits)
 
+    def unsplit_clocks(self, product: Product, profile: DeviceProfile) -> float:
+        whole = Split(round_up(product.k, self.block_k))
+        return self._clocks(product, whole, self.packed_bytes(product), profile)
+
     def _tile_bytes(self, product: Product) -> int:
         return self.block_m * self.block_n * product.accumulator_type.itemsize
 

@@ -1,6 +1,13 @@
 """Every number that planners know about a device."""
 
-from clmath._kernels.profile.record import HOPPER, DeviceInfo, DeviceProfile, why_not_cpu, why_not_hopper
+from clmath._kernels.profile.record import (
+    AMPERE,
+    HOPPER,
+    DeviceInfo,
+    DeviceProfile,
+    why_not_cpu,
+    why_not_hopper,
+)
 from clmath._kernels.profile.vendors import profile_for
 
-__all__ = ["HOPPER", "DeviceInfo", "DeviceProfile", "profile_for", "why_not_cpu", "why_not_hopper"]
+__all__ = ["AMPERE", "HOPPER", "DeviceInfo", "DeviceProfile", "profile_for", "why_not_cpu", "why_not_hopper"]

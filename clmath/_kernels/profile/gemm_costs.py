@@ -52,6 +52,16 @@ class WgmmaTile(NamedTuple):
     packed: bool  # whether the factors are first copied, or else read in place
 
 
+class EmulationTile(NamedTuple):
+    dtype: str
+    block_m: int
+    block_n: int
+    k_block_clocks: float  # for 128 bytes of each packed line, in one plane
+    tile_clocks: int  # to start and store one
+    min_k: int  # with fewer terms, the guard would often turn normal data away
+    by_wgmma: bool  # or else by mma.sync
+
+
 @dataclass(frozen=True, kw_only=True)
 class GemmCosts:
     # Bounds on every kernel.
@@ -104,6 +114,12 @@ class GemmCosts:
     wgmma_tiles: tuple[WgmmaTile, ...]
     wgmma_start_clocks: int
     wgmma_straddling_factor: float  # where all lines of halves that are read in place straddle cache lines
+
+    # Emulated products. The shares are of the time of the fastest plain product.
+    emulation_tiles: tuple[EmulationTile, ...]
+    screening_clocks: int  # for the guard's launches and those that end at once, beyond reading the factors
+    most_emulated_share: float
+    most_turned_away_share: float
 
     # CPUs.
     cpu_mr: tuple[tuple[int, int], ...]  # the micro-kernel's real rows, by the bytes of a vector register
@@ -210,6 +226,13 @@ _WGMMA_TILES = (
     WgmmaTile("F", 64, 64, 32, 1980, packed=True),
 )
 
+_EMULATION_TILES = (
+    EmulationTile("f", 256, 128, 1900, 8000, min_k=1024, by_wgmma=True),
+    *(EmulationTile(dtype, 128, 256, 1200, 2000, min_k=512, by_wgmma=True) for dtype in "dFD"),
+    # No GeForce was timed. This is 80% of its rated 1,024 multiply-adds of bytes in a clock.
+    *(EmulationTile(dtype, 128, 256, 5100, 4000, min_k=512, by_wgmma=False) for dtype in "dD"),
+)
+
 H100 = GemmCosts(
     max_results_per_launch=1 << 30,
     min_specialised_bytes=2 << 20,
@@ -250,6 +273,10 @@ H100 = GemmCosts(
     wgmma_tiles=_WGMMA_TILES,
     wgmma_start_clocks=1600,
     wgmma_straddling_factor=1.55,
+    emulation_tiles=_EMULATION_TILES,
+    screening_clocks=110000,
+    most_emulated_share=0.97,
+    most_turned_away_share=1.1,
     # Accumulators take three quarters of the registers: AVX-512 has 32, and others at least 16.
     cpu_mr=((16, 6), (32, 6), (64, 12)),
     cpu_kc=256,

@@ -7,7 +7,7 @@ import numpy as np
 from clmath._kernels.profile.fft_costs import FftCosts
 from clmath._kernels.profile.gemm_costs import GemmCosts
 
-HOPPER = (9, 0)  # its compute capability
+AMPERE, HOPPER = (8, 0), (9, 0)  # their compute capabilities
 # A GPU that drives a display is reset when one launch holds it for long: Windows waits 2 seconds.
 MAX_LAUNCH_SECONDS = 0.5
 

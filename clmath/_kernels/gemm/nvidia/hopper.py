@@ -8,12 +8,13 @@ from clmath._kernels.call import KernelCall
 from clmath._kernels.gemm.arguments import as_struct
 from clmath._kernels.gemm.method import Method
 from clmath._kernels.gemm.nvidia import mma
+from clmath._kernels.gemm.nvidia.emulation import fastest_or_emulated
 from clmath._kernels.gemm.nvidia.hopper_sources import WgmmaSource, packed_itemsize
 from clmath._kernels.gemm.nvidia.pack import pack, packed_size
 from clmath._kernels.gemm.nvidia.tensor_cores import TensorCoreTiling
 from clmath._kernels.gemm.product import Product, has_aligned_lines
 from clmath._kernels.gemm.split_k import longest_accurate_slice
-from clmath._kernels.gemm.tiling import Tiling, fastest
+from clmath._kernels.gemm.tiling import Tiling
 from clmath._kernels.profile import DeviceProfile
 from clmath._kernels.profile.gemm_costs import WgmmaTile
 from clmath._kernels.scratch import Scratch
@@ -95,4 +96,4 @@ def _straddling_factor(tile: WgmmaTile, product: Product, profile: DeviceProfile
 
 
 def choose(product: Product, profile: DeviceProfile) -> Method:
-    return fastest(tilings(product, profile), product, profile)
+    return fastest_or_emulated(tilings(product, profile), product, profile, by_wgmma=True)

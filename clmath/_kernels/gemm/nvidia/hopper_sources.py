@@ -98,6 +98,10 @@ class WgmmaSource(TensorCoreSource):
         return 16
 
     @property
+    def runs(self) -> int:
+        return self.block_m * self.block_n // self.consumers // self.epilogue_run
+
+    @property
     def producers(self) -> int:
         """One starts bulk copies, a warpgroup copies halves, and floats take a warpgroup for each factor."""
         return 1 if self.packed else _WARPGROUP_SIZE if self.is_half else 2 * _WARPGROUP_SIZE

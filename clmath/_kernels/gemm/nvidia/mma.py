@@ -6,18 +6,19 @@ import numpy as np
 
 from clmath._kernels.arithmetic import ceil_div, round_up
 from clmath._kernels.call import KernelCall
+from clmath._kernels.gemm import portable
 from clmath._kernels.gemm.method import Method
+from clmath._kernels.gemm.nvidia.emulation import Emulation, fastest_or_emulated
 from clmath._kernels.gemm.nvidia.sources import MmaSource
 from clmath._kernels.gemm.nvidia.tensor_cores import TensorCoreTiling
 from clmath._kernels.gemm.product import Product
 from clmath._kernels.gemm.tiling import fastest
-from clmath._kernels.profile import HOPPER, DeviceProfile
+from clmath._kernels.profile import AMPERE, HOPPER, DeviceProfile
 from clmath._kernels.profile.gemm_costs import MmaTile
 from clmath._kernels.scratch import Scratch
 from clmath._problem.gemm import GemmProblem
 from clmath._problem.view import ALIGNMENT
 
-_AMPERE = (8, 0)  # the first compute capability with asynchronous copies
 # The A100 and A30: beside Hopper, the chips whose tensor cores are rated above their plain rate in double.
 _FAST_IN_DOUBLE = (8, 0)
 _TENSOR_CORES = 4  # of a compute unit
@@ -150,16 +151,25 @@ def tilings(product: Product, profile: DeviceProfile) -> list[MmaTiling]:
 
 
 def choose(product: Product, profile: DeviceProfile) -> Method:
+    if _is_slow_double(product, profile):
+        return fastest_or_emulated(portable.tilings(product, profile), product, profile, by_wgmma=False)
     return fastest(tilings(product, profile), product, profile)
 
 
+def _is_slow_double(problem: GemmProblem, profile: DeviceProfile) -> bool:
+    return problem.dtype.char in "dD" and profile.nvidia_capability not in (_FAST_IN_DOUBLE, HOPPER)
+
+
 def why_unavailable(profile: DeviceProfile) -> str | None:
-    if profile.nvidia_capability is None or profile.nvidia_capability < _AMPERE:
+    if profile.nvidia_capability is None or profile.nvidia_capability < AMPERE:  # no asynchronous copies
         return "the device is no NVIDIA GPU of compute capability 8.0 or later"
     return None
 
 
 def why_unsupported(problem: GemmProblem, profile: DeviceProfile) -> str | None:
+    if _is_slow_double(problem, profile):
+        is_emulated = isinstance(choose(Product.of(problem), profile), Emulation)
+        return None if is_emulated else f"it takes only large products of {problem.dtype} on this chip"
     is_fast_double = problem.dtype.char in "dD" and profile.nvidia_capability == _FAST_IN_DOUBLE
     if problem.dtype == np.float16 or is_fast_double:
         return None

@@ -142,6 +142,10 @@ class MmaSource(TensorCoreSource):
         return min(self.warp_n // 2, 16)
 
     @property
+    def runs(self) -> int:
+        return self.warp_m * self.warp_n // WARP_SIZE // self.epilogue_run
+
+    @property
     def a_layout(self) -> StageLayout:
         return StageLayout.of(self.block_m, self.block_k, self.a_along_k, self.a_type.itemsize)
 

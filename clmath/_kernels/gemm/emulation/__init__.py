@@ -1,0 +1,1 @@
+"""Large products, emulated on tensor cores that multiply narrower numbers, where a guard allows it."""
