@@ -41,11 +41,10 @@ def einsum(
     signature, result = _repeat(key, operands, out, queue, wait_for)
     if result is not None:
         return result
-    inputs = {f"operand {position}": operand for position, operand in enumerate(operands)}
-    options = {"subscripts": subscripts, "search": search, "dtype": dtype_or_none(dtype)}
-    request = Request(
-        einsum_problem, _typed(inputs), options, out, queue, wait_for, backend, scalars=_SCALARS
-    )
+    dtype = dtype_or_none(dtype)
+    inputs = _typed({f"operand {position}": operand for position, operand in enumerate(operands)}, dtype)
+    options = {"subscripts": subscripts, "search": search, "dtype": dtype}
+    request = Request(einsum_problem, inputs, options, out, queue, wait_for, backend, scalars=_SCALARS)
     return dispatch(request, signature)
 
 
@@ -69,7 +68,8 @@ def tensordot(
     signature, result = _repeat((tensordot_problem, summed, dtype, backend), (a, b), out, queue, wait_for)
     if result is not None:
         return result
-    inputs, options = _typed({"a": a, "b": b}), {"axes": summed, "dtype": dtype_or_none(dtype)}
+    dtype = dtype_or_none(dtype)
+    inputs, options = _typed({"a": a, "b": b}, dtype), {"axes": summed, "dtype": dtype}
     request = Request(tensordot_problem, inputs, options, out, queue, wait_for, backend, scalars=_SCALARS)
     return dispatch(request, signature)
 
@@ -96,11 +96,15 @@ def _interleaved(arguments: tuple[Any, ...]) -> tuple[Sublists, tuple[Any, ...]]
     return Sublists(inputs, output), arguments[: 2 * len(lists) : 2]
 
 
-def _typed(inputs: dict[str, Any]) -> dict[str, Any]:
+def _typed(inputs: dict[str, Any], dtype: np.dtype | None) -> dict[str, Any]:
     """Unlike a ufunc, numpy's contractions give a Python number the widest type of its kind."""
+
+    def number(name: str, value: complex) -> HostInput:
+        array = as_numpy(name, np.asarray(value))
+        if dtype is not None and np.can_cast(array.dtype, dtype, "same_kind"):
+            array = as_numpy("dtype", array.astype(dtype))  # here, since the device may lack doubles
+        return HostInput(name, array, is_number=True)
+
     return {
-        name: HostInput(name, as_numpy(name, np.asarray(x)), is_number=True)
-        if type(x) in (bool, int, float, complex)
-        else x
-        for name, x in inputs.items()
+        name: number(name, x) if type(x) in (bool, int, float, complex) else x for name, x in inputs.items()
     }

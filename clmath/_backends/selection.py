@@ -19,6 +19,7 @@ from clmath._kernels.summation import planner as summation
 from clmath._opencl.device import Device
 from clmath._opencl.launch import GroupTooLargeError, Launch, PlanningContext
 from clmath._problem.base import Aliasing, Problem
+from clmath._problem.contraction.problem import Contraction
 from clmath._problem.summation import Summation
 from clmath.errors import BackendError, BuildError, DeviceMemoryError, Error, FallbackWarning
 
@@ -74,6 +75,8 @@ def select(
             f"{problem}{place} needs double precision, which {device.name} lacks; "
             "convert the arrays to float32 or complex64"
         )
+    if isinstance(problem, Contraction):  # Steps that are far too large would take for ever to plan.
+        device.check_fits("the working space between the steps of the contraction", problem.scratch_bytes)
     reasons: dict[str, str] = {}
     failures: dict[str, Error] = {}
     for backend in backends:

@@ -17,6 +17,7 @@ from clmath._problem.gemm import GemmProblem
 from clmath._problem.summation import Summation
 from clmath._runtime.lifetime import state_of
 
+from fake_devices import queue_like
 from layouts import outs, views
 from spy import launched
 from support import COMPLETE, closed_gate, normal, relative_error, wide
@@ -174,6 +175,8 @@ def test_the_order_is_numpys_and_values_between_steps_share_memory():
     assert [step.out.size for step in problem_of("ab,bc,cd,d", *shapes).steps] == [80, 90, 100]
     chain = ",".join(string.ascii_letters[i : i + 2] for i in range(51))
     problem = problem_of(chain, *[(64, 64)] * 51)
+    long = np.broadcast_to(np.float32(1), 10**7)
+    assert problem_of(",".join(string.ascii_letters) + "->", *[long] * 52).scratch_bytes < 1 << 20
     assert len(problem.steps) == 50 and problem.scratch_bytes <= 12 * 64 * 64 * 4
 
 
@@ -224,6 +227,19 @@ def test_halves_are_summed_as_floats():
     assert clmath.einsum("i->", np.ones(5000, "f2")) == 5000
 
 
+def test_values_between_steps_that_cannot_fit_are_refused_at_once():
+    outer_products_first = ["einsum_path", (0, 1), (0, 4), (0, 3), (0, 2), (0, 1)]
+    with pytest.raises(clmath.DeviceMemoryError, match="between the steps"):
+        clmath.einsum("a,b,c,a,b,c", *[np.ones(100_000, "f4")] * 6, optimize=outer_products_first)
+
+
+def test_empty_axes(queue):
+    a, b = whole((3, 0)), whole((0, 4))
+    check(queue, "ij,jk", a, b, out=np.ones((4, 3), "f4").T)
+    check(queue, "ij,jk,k->jk", a, b, whole(4))
+    check(queue, "ij,j->i", whole((3, 1)), whole(0))
+
+
 def test_out_may_overlap_any_operand(queue):
     x = whole((30, 30))
     check(queue, "ij,jk,kl", x, x.T, x, out=x)
@@ -239,6 +255,8 @@ def test_sublists_numbers_and_lists():
         ("i,", [1, 2], True),
     ):
         np.testing.assert_array_equal(clmath.einsum(*arguments), np.einsum(*arguments), strict=True)
+    in_single = clmath.einsum("ij,", b, 2.0, dtype="f4", queue=queue_like(has_double=False))
+    np.testing.assert_array_equal(in_single, 2 * b, strict=True)
     assert clmath.einsum("...,", a, 2.0).dtype == np.einsum("...,", a, 2.0).dtype
 
 

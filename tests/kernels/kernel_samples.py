@@ -34,6 +34,7 @@ def elementwise_samples(profile):
 
     widest = "complex128" if profile.has_double else "complex64"
     z, row, square = view("z", "complex64"), view("row", "float32", (64,)), (301, 301)
+    large = 4001, 4001
     samples = {
         "copy-bytes": copy(profile, view("x", "uint8"), view("out", "uint8")),
         "copy-from-halves": copy(profile, view("x", "float16"), view("out", "float32")),
@@ -41,7 +42,7 @@ def elementwise_samples(profile):
         "copy-unaligned": copy(profile, view("x", "float32"), view("out", "float32", (29, 39, 63))),
         "copy-transposed": copy(profile, view("x", "float32", square).T, view("out", "float32", square)),
         "copy-ragged-bytes": copy(profile, view("x", "uint8"), view("out", "uint8", (29, 39, 63))),
-        "copy-transposed-bytes": copy(profile, view("x", "uint8", square).T, view("out", "uint8", square)),
+        "copy-transposed-bytes": copy(profile, view("x", "uint8", large).T, view("out", "uint8", large)),
         "copy-interleaved": copy(profile, view("x", "uint8", (3, 8192)).T, view("out", "uint8", (8192, 3))),
         "apply-halves": applied(lambda x: np.maximum(2 * x + 1, 0), view("x", "float16")),
         "apply-integers": applied(lambda n: np.where(n > 0, n // 3, n << 2), view("n", "int16")),

@@ -233,6 +233,7 @@ def test_the_largest_function_fits_any_device(group_size, local_bytes):
 
 def test_clean_under_oclgrind():
     run_on_oclgrind("""
+from functools import partial
 import numpy as np
 import elementwise_checks
 import test_elementwise_walks as tests
@@ -253,6 +254,10 @@ tests.test_a_cpu_applies_a_function_once_in_place_whatever_the_length_of_a_row(2
 for kernels in queues:
     tests.test_a_copy_crops_and_pads_and_then_rolls(kernels)
     tests.test_overlap_add(kernels, "c8", "f4", [7])
+    x = elementwise_checks.whole_numbers((3, 1100, 3), "i4")
+    for subscripts in "ijk,ijk->k", "ijk,ijk->j":
+        summed = elementwise_checks.run_on_twins(queues[kernels], partial(clmath.einsum, subscripts), x, x)
+        assert (summed == np.einsum(subscripts, x, x)).all()
     z = elementwise_checks.whole_numbers((19,), "c8")
     tests.source_of(kernels, lambda z: np.where(z.real > 9, z * z, z.conj()).imag.astype("f2"), z)
 """)

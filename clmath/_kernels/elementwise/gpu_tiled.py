@@ -25,6 +25,7 @@ from clmath._problem.functions.expression import Expression
 
 # What a work-item should load at once. With less, the memory waits for requests.
 _ITEM_BYTES = 64
+_BYTE_TILE_ITEM_BYTES = 128  # so that with two inputs too, the tile's lines are as long as a cache's
 # The most that a tile may cover, as a multiple of what a smaller one does.
 _MOST_WASTE = 1.15
 
@@ -108,7 +109,9 @@ def _best_tile(profile: DeviceProfile, expression: Expression, walk: Walk, group
 
     def suits(tile: Tile) -> bool:
         has_single_loads = "strided" in _accesses(walk, tile)[:-1]
-        elements = item_elements(expression, walk, _ITEM_BYTES, 1 if has_single_loads else tile.load_width)
+        is_of_bytes = tile.load_width == tile.store_width == WORD_BYTES
+        item_bytes = _BYTE_TILE_ITEM_BYTES if is_of_bytes else _ITEM_BYTES
+        elements = item_elements(expression, walk, item_bytes, 1 if has_single_loads else tile.load_width)
         fits = tile.area <= group_size * elements and tile.local_elements * element_bytes <= local_bytes
         return fits and 2 * min(tile.columns, first.length) * min(tile.rows, second.length) > tile.area
 
@@ -118,7 +121,7 @@ def _best_tile(profile: DeviceProfile, expression: Expression, walk: Walk, group
         )
         return tiles * tile.area
 
-    most = item_elements(expression, walk, _ITEM_BYTES, WORD_BYTES)
+    most = item_elements(expression, walk, _BYTE_TILE_ITEM_BYTES, WORD_BYTES)
     areas = (group_size * most >> halvings for halvings in range(most.bit_length()))
     tiles = [*filter(suits, (_tile(profile, walk, area, group_size) for area in areas))]
     # Narrow elements keep the work-items busy, even past an edge. So there a smaller tile may be faster.

@@ -15,6 +15,7 @@ from clmath._problem.dft import integers
 _MAX_OPTIMAL_OPERANDS = 6
 # Up to here it takes milliseconds. The greedy search may multiply two matrices before a matrix and a vector.
 _QUICK_OPTIMAL_OPERANDS = 5
+_MAX_SIZE_BITS = 1000  # of the product of all lengths, which numpy's search converts to a float
 
 # As in numpy, each step takes the terms at these positions out of their list, and appends its result.
 Path = tuple[tuple[int, ...], ...]
@@ -47,7 +48,8 @@ def path_for(search: Search, terms: Sequence[Term], output: Labels) -> Path:
     letters = dict(zip(labels, ascii_letters, strict=False))
     inputs = ",".join("".join(letters[label] for label in term.labels) for term in terms)
     subscripts = f"{inputs}->{''.join(letters[label] for label in output)}"
-    stand_ins = [np.broadcast_to(False, term.view.shape) for term in terms]
+    longest = 1 << _MAX_SIZE_BITS // max(len(labels), 1)
+    stand_ins = [np.broadcast_to(False, [min(n, longest) for n in term.view.shape]) for term in terms]
     # Under its default limit on memory, numpy would leave steps of many operands, which are no products.
     path, _ = np.einsum_path(subscripts, *stand_ins, optimize=(search, sys.maxsize))
     return tuple(map(tuple, path[1:]))
