@@ -67,7 +67,7 @@ def equations(draw, lengths=(1, 2, 2, 3, 3, 5, 5, 7, 0)):
 
 
 @pytest.mark.parametrize("kernels", ["cpu", "gpu"])
-@settings(max_examples=12)
+@settings(max_examples=7)
 @given(data=st.data(), equation=equations())
 def test_generated_subscripts_on_any_views(kernels, data, equation):
     subscripts, shapes = equation

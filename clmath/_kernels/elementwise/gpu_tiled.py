@@ -70,6 +70,12 @@ class TiledSource(GpuSource):
         self.require(not tile.overlap or tile.rows <= self.group_size, "a work-item's columns to start alike")
         self.require(widest == 1 or not self.wraps, "plain axes for words")
 
+    @property
+    def loads(self) -> int:
+        """Of a work-item, from each transposed input."""
+        tile = self.tile
+        return ceil_div((tile.margin + tile.columns) * tile.rows // tile.load_width, self.group_size)
+
 
 def tiled_call(
     profile: DeviceProfile, expression: Expression, numbers: Sequence[Argument], walk: Walk, group_size: int

@@ -1,6 +1,7 @@
 """Turns a contraction's terms into its steps."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from clmath._problem.view import SCRATCH
 
 _ALIGNMENT = 4096  # of an array in scratch, as a library's sub-buffers need it
 
+_Tree: TypeAlias = "Term | tuple[_Tree, ...]"
+
 
 class StepWriter:
     """The values between the steps lie in the first `scratch_bytes` of scratch, and reuse it."""
@@ -29,14 +32,25 @@ class StepWriter:
         self._ends: dict[int, int] = {}  # of the arrays in scratch that are still to be read, by their starts
 
     def contract(self, terms: Sequence[Term], path: Path, out: Term) -> None:
-        waiting = [*terms]
-        for number, positions in enumerate(path, 1):
-            taken = [waiting[position] for position in sorted(positions)]
-            waiting = [term for position, term in enumerate(waiting) if position not in positions]
-            while len(taken) > 2:
-                first, second, *others = sorted(taken, key=lambda term: term.view.size)
-                taken = [self._combined([first, second], [*others, *waiting, out], None), *others]
-            waiting.append(self._combined(taken, [*waiting, out], out if number == len(path) else None))
+        """It makes the path's products depth first, so that few values wait at a time."""
+        trees: list[_Tree] = [*terms]
+        for positions in path:
+            taken = tuple(trees[position] for position in sorted(positions))
+            trees = [tree for position, tree in enumerate(trees) if position not in positions]
+            trees.append(taken if len(taken) > 1 else taken[0])
+        self._evaluated(trees[0], [out], out)
+
+    def _evaluated(self, tree: _Tree, later: list[Term], target: Term | None) -> Term:
+        if isinstance(tree, Term):
+            return self._combined([tree], later, target) if target else tree
+        taken = [
+            self._evaluated(branch, [*later, *_leaves(tree[:index] + tree[index + 1 :])], None)
+            for index, branch in enumerate(tree)
+        ]
+        while len(taken) > 2:
+            first, second, *others = sorted(taken, key=lambda term: term.view.size)
+            taken = [self._combined([first, second], [*others, *later], None), *others]
+        return self._combined(taken, later, target)
 
     def _combined(self, terms: list[Term], later: list[Term], target: Term | None) -> Term:
         """One or two terms, summed over the labels that no later one has. It is in `target` if given."""
@@ -113,6 +127,10 @@ class StepWriter:
         for term in read:
             if term.view.operand == SCRATCH:
                 del self._ends[term.view.shift]
+
+
+def _leaves(tree: _Tree) -> list[Term]:
+    return [tree] if isinstance(tree, Term) else [term for branch in tree for term in _leaves(branch)]
 
 
 def _labels_of(terms: Sequence[Term]) -> Labels:
