@@ -133,6 +133,7 @@ def samples(profile):
         add_tile("tiles", "builtin-portable", dtype, tiles_of("builtin-portable", dtype, profile)[0])
         if backends[0] == "builtin-cpu":
             add("blocks", "builtin-cpu", dense(dtype, 64, 64, 64))
+            add("few-columns", "builtin-cpu", dense(dtype, 4096, 8, 512))
             add("vector", "builtin-cpu", dense(dtype, 1, 64, 64))
         elif backends[0] != "builtin-portable":
             tiles = tiles_of(backends[0], dtype, profile)

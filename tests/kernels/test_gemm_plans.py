@@ -57,7 +57,7 @@ def test_many_shapes_share_few_kernels_whose_parameters_match(backend, profile, 
     calls = {
         call.source: call for shape in shapes for call in planned(backend, dense(dtype, *shape), profile)
     }
-    assert len(calls) <= (5 if profile.is_cpu else 40)
+    assert len(calls) <= (8 if profile.is_cpu else 40)
     for source, call in calls.items():
         parameters = parameters_of(render(source), source.kernel_name)
         assert len(in_order(call.arguments, parameters)) >= len(call.arguments)

@@ -124,11 +124,14 @@ class GemmCosts:
     # CPUs.
     cpu_mr: tuple[tuple[int, int], ...]  # the micro-kernel's real rows, by the bytes of a vector register
     cpu_kc: int  # the length of k that is packed at a time
+    cpu_kc_in_place: int  # where only b is packed, and has few columns
+    cpu_max_rows_in_place: int  # which may all fall in one set of the first-level cache
+    cpu_min_specialised_bytes: int  # as `min_specialised_bytes`
     cpu_mc: int  # the rows of a that are packed at a time
     cpu_max_block_m: int
     cpu_max_packed_b_bytes: int  # to stay in a core's second-level cache. With less, a is packed more often
     cpu_pack_cost: int  # packing an element takes as long as multiplying it by this many vectors
-    cpu_gemv_max_vectors: int  # of accumulators, which must stay in the first-level cache
+    cpu_gemv_max_vectors: int  # of accumulators, which must stay in the second-level cache
     cpu_min_block_m: int  # k is split rather than give a core fewer rows than this
     cpu_min_block_vectors: int  # and fewer vectors of columns than this
     cpu_min_slice_k: int  # a shorter slice does not repay the launch that adds up the slices
@@ -280,11 +283,14 @@ H100 = GemmCosts(
     # Accumulators take three quarters of the registers: AVX-512 has 32, and others at least 16.
     cpu_mr=((16, 6), (32, 6), (64, 12)),
     cpu_kc=256,
+    cpu_kc_in_place=1024,
+    cpu_max_rows_in_place=8,
+    cpu_min_specialised_bytes=512 << 10,
     cpu_mc=48,
     cpu_max_block_m=768,
     cpu_max_packed_b_bytes=512 << 10,
     cpu_pack_cost=4,
-    cpu_gemv_max_vectors=256,
+    cpu_gemv_max_vectors=2048,
     cpu_min_block_m=96,
     cpu_min_block_vectors=16,
     cpu_min_slice_k=4096,

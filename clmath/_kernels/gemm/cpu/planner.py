@@ -14,6 +14,10 @@ from clmath._kernels.gemm.split_k import Split, longest_accurate_slice
 from clmath._kernels.profile import DeviceProfile
 from clmath._kernels.scratch import Scratch
 
+# With more, the vectors of b would leave too few registers for the rows of accumulators.
+_MAX_NR_VECTORS = 3
+_TERMS_FOR_A_STORE = 8  # Storing one result by itself takes as long as gathering this many elements.
+
 
 @dataclass(frozen=True)
 class _CpuMethod(Method):
@@ -38,7 +42,14 @@ class _CpuMethod(Method):
 
 @dataclass(frozen=True)
 class Blocked(_CpuMethod):
-    """Packs pieces of both factors for a micro-kernel."""
+    """Packs pieces of the factors for a micro-kernel."""
+
+    nr_vectors: int = 2
+    packs_a: bool = True
+    transposes: bool = False
+
+    def oriented(self, product: Product) -> Product:
+        return product.transposed() if self.transposes and product.n > product.m else product
 
     def longest_slice(self, product: Product, profile: DeviceProfile) -> int:
         """The micro-kernel starts a new sum for each KC of k."""
@@ -46,9 +57,19 @@ class Blocked(_CpuMethod):
 
     def multiply(self, product: Product, profile: DeviceProfile, scratch: Scratch) -> list[KernelCall]:
         costs = profile.gemm
-        mr = dict(costs.cpu_mr)[self.vector_bytes] // (2 if product.dtype.kind == "c" else 1)
+        accumulators = 2 * dict(costs.cpu_mr)[self.vector_bytes] // (2 if product.dtype.kind == "c" else 1)
+        mr = accumulators // self.nr_vectors
+        if self.nr_vectors == 1 or not self.packs_a:
+            mr = min(mr, costs.cpu_max_rows_in_place)
         source = BlockedSource.for_product(
-            product, profile, vector_bytes=self.vector_bytes, mr=mr, mc=costs.cpu_mc, kc=costs.cpu_kc
+            product,
+            profile,
+            vector_bytes=self.vector_bytes,
+            mr=mr,
+            nr_vectors=self.nr_vectors,
+            packs_a=self.packs_a,
+            mc=costs.cpu_mc,
+            kc=costs.cpu_kc if self.packs_a else costs.cpu_kc_in_place,
         )
         block_m, block_n = _best_block(product, source, profile)
         packed_a, packed_b, totals = source.mc * source.a_pitch, source.kc * block_n, block_m * block_n
@@ -124,7 +145,31 @@ def _streams(product: Product) -> bool:
     return product.m == 1 and product.b.strides[-1] == 1
 
 
+def _reads_a_in_place(product: Product) -> bool:
+    is_plain = product.a.dtype == product.accumulator_type and not product.conjugate_a
+    return is_plain and product.a_along_k and product.a.strides[-1] == 1
+
+
+def _for_few_columns(product: Product, vector_sizes: list[int], *, transposes: bool) -> Blocked:
+    """The micro-kernel is as wide as wastes least, and each element of a is used too seldom to pack it."""
+    row_bytes = product.n * product.accumulator_type.itemsize
+    vector_bytes = next((size for size in vector_sizes if size >= row_bytes), vector_sizes[-1])
+    vectors = ceil_div(row_bytes, vector_bytes)
+    nr_vectors = ceil_div(vectors, ceil_div(vectors, _MAX_NR_VECTORS))
+    return Blocked(vector_bytes, nr_vectors, not _reads_a_in_place(product), transposes)
+
+
 def choose(product: Product, profile: DeviceProfile) -> Method:
-    method = CpuGemv if _streams(product) or (product.m > 1 and _streams(product.transposed())) else Blocked
-    known_sizes = dict(profile.gemm.cpu_mr)
-    return method(min(max(profile.vector_bytes, min(known_sizes)), max(known_sizes)))
+    known_sizes = sorted(dict(profile.gemm.cpu_mr))
+    vector_sizes = [size for size in known_sizes if size <= profile.vector_bytes] or known_sizes[:1]
+    vector_bytes, transpose = vector_sizes[-1], product.transposed()
+    if _streams(product) or (product.m > 1 and _streams(transpose)):
+        return CpuGemv(vector_bytes)
+    if product.moved_bytes >= profile.gemm.cpu_min_specialised_bytes:
+        few = 2 * _MAX_NR_VECTORS * vector_bytes // product.accumulator_type.itemsize
+        if product.n <= few:
+            return _for_few_columns(product, vector_sizes, transposes=False)
+        # The transpose stores its results one by one, but need not gather the columns of b.
+        if product.m <= few and product.k >= _TERMS_FOR_A_STORE * product.m and transpose.a.strides[-1] == 1:
+            return _for_few_columns(transpose, vector_sizes, transposes=True)
+    return Blocked(vector_bytes)

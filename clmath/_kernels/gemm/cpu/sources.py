@@ -25,9 +25,10 @@ class VectorSource(ProductSource):
 class BlockedSource(VectorSource):
     template = "gemm/cpu/blocked.cl.j2"
     kernel_name = "multiply_blocks"
-    nr_vectors = 2
 
     mr: int  # the micro-kernel's rows
+    nr_vectors: int  # and its columns, in vectors
+    packs_a: bool  # or else reads its rows in place, which lie along k and need no converting
     mc: int  # the rows of a that are packed at a time
     kc: int  # the length of k that is packed at a time
 
@@ -35,6 +36,7 @@ class BlockedSource(VectorSource):
         super().__post_init__()
         self.require(0 < self.mr <= self.mc and self.mc % self.mr == 0, "an MC that is a multiple of MR")
         self.require(self.kc > 0 and self.kc % self.width == 0, "a KC of whole vectors")
+        self.require(self.packs_a or self.a_type == self.accumulator_type, "to pack an a that it converts")
 
     @property
     def nr(self) -> int:
@@ -51,4 +53,8 @@ class BlockedSource(VectorSource):
 class CpuGemvSource(VectorSource):
     template = "gemm/cpu/gemv.cl.j2"
     kernel_name = "gemv"
-    lines_at_once = 4  # of the matrix, which are read side by side
+
+    @property
+    def lines_at_once(self) -> int:
+        """Of the matrix, which are read side by side. Each takes a register for each part of a."""
+        return 8 // self.parts
