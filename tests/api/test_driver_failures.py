@@ -111,6 +111,8 @@ def test_pyopencls_cache_of_binaries_is_done_without(lone_queue, monkeypatch):
 def test_a_buffer_that_cannot_be_made_is_a_memory_error(fresh_queue, monkeypatch, code):
     x = to_device(fresh_queue, A)
     out, expected = cl.array.empty_like(x), scipy.fft.fft(A)
+    # The default queue may have kept buffers for numpy arrays.
+    monkeypatch.setattr("clmath._runtime.lifetime._default_queue", fresh_queue)
     fail(monkeypatch, cl, "Buffer", driver_error(code, "create_buffer"), 99)
     for call in (
         lambda: clmath.gemm(A, A),

@@ -122,14 +122,16 @@ def check_way(queue, backend, way):
 def _cosine(queue, backend, way):
     shape, name, kind, orthogonalize, _ = COSINE_WAYS[way]
     x = normal(shape)
-    result = getattr(clmath.fft, name)(x, kind, orthogonalize=orthogonalize, queue=queue, backend=backend)
+    # Oclgrind sees an access past the end only in a buffer of the array's own size.
+    on_device = cla.to_device(queue, x)
+    result = getattr(clmath.fft, name)(on_device, kind, orthogonalize=orthogonalize, backend=backend).get()
     return result, getattr(scipy.fft, name)(wide(x), kind, orthogonalize=orthogonalize)
 
 
 def _convolution(queue, backend, way):
     *shapes, dtype, mode, _ = CONVOLUTION_WAYS[way]
     x, kernel = (normal(shape, dtype, seed) for seed, shape in enumerate(shapes))
-    result = clmath.fft.fftconvolve(x, kernel, mode, queue=queue, backend=backend)
+    result = clmath.fft.fftconvolve(cla.to_device(queue, x), kernel, mode, backend=backend).get()
     return result, scipy.signal.convolve(wide(x), wide(kernel), mode, "direct")
 
 
