@@ -117,7 +117,7 @@ def test_a_buffer_that_cannot_be_made_is_a_memory_error(fresh_queue, monkeypatch
     for call in (
         lambda: clmath.gemm(A, A),
         lambda: clmath.gemm(x, x, backend="builtin"),
-        lambda: clmath.gemm(x, x.view("i4"), out=out, backend="builtin"),  # only scratch is new
+        lambda: clmath.gemm(x, out, out=out, backend="builtin"),  # only scratch is new
         lambda: clmath.dft(x, s=(41, 4099), backend="builtin"),
         lambda: fft.fftshift(x),
         lambda: fft.Filter(x),
