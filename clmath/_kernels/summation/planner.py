@@ -24,6 +24,7 @@ _MAX_SERIAL_TERMS = 1024
 _LEAST_LANE_TERMS, _USUAL_LANE_TERMS, _LEAST_SLICE_TERMS = 4, 32, 64
 _CPU_LANES = 16
 _CPU_BLOCK = 2048  # sums that stay in the first cache
+_CPU_CACHED_LINES = 128  # of an input that lies across the terms, which the next sums read again
 _CPU_ITEM_TERMS = 1 << 15  # that pay for starting a work-item
 _CPU_ITEMS_PER_CORE = 4
 
@@ -117,12 +118,18 @@ def _identity(dtype: np.dtype) -> Expression:
     return Expression((Node("array", dtype, (0,)),))
 
 
+def _inputs_lie_across(walk: Walk, along: Axis) -> bool:
+    """Whether one is dense along the terms, and another from one sum to the next."""
+    steps = [
+        (abs(term), abs(total)) for term, total in zip(along.steps[:-1], walk.axes[0].steps, strict=False)
+    ]
+    return any(term == 1 < total for term, total in steps) and any(total == 1 < term for term, total in steps)
+
+
 def _gpu_sharing(walk: Walk, along: Axis, is_along: bool, profile: DeviceProfile) -> _Sharing:
     group_size, filling = group_size_for(profile), profile.compute_units * profile.resident_items // walk.size
-    terms, steps = along.length, [*zip(along.steps[:-1], walk.axes[0].steps, strict=False)]
-    is_dense_along = any(abs(term) == 1 < abs(to_next_sum) for term, to_next_sum in steps)
-    if is_dense_along and any(abs(to_next_sum) == 1 < abs(term) for term, to_next_sum in steps):
-        # The inputs lie across each other, so a work-group takes a sector of each line of both.
+    terms = along.length
+    if _inputs_lie_across(walk, along):  # A work-group then takes a sector of each line of both.
         is_along, lanes = True, min(profile.sector_bytes // walk.views[0].dtype.itemsize, group_size)
     elif is_along:
         lanes = min(max(filling, profile.simd_width, terms // _USUAL_LANE_TERMS), group_size)
@@ -135,6 +142,8 @@ def _gpu_sharing(walk: Walk, along: Axis, is_along: bool, profile: DeviceProfile
 
 def _cpu_sharing(walk: Walk, along: Axis, is_along: bool, profile: DeviceProfile) -> _Sharing:
     terms = along.length
+    if _inputs_lie_across(walk, along):
+        return _Sharing(True, _CPU_LANES, _CPU_CACHED_LINES)
     if is_along or walk.axes[0].length < min(terms, _CPU_LANES):
         return _Sharing(True, _CPU_LANES, _CPU_LANES * _MAX_SERIAL_TERMS)
     block = min(walk.axes[0].length, _CPU_BLOCK)
@@ -203,7 +212,8 @@ def _cpu_call(
 ) -> KernelCall:
     accesses = [access_of_step(step) for step in (along if sharing.is_along else walk.axes[0]).steps[:-1]]
     source = CpuSumSource(**_fields(term, walk, accesses, profile), is_along=sharing.is_along)
-    block = min(ceil_div(_CPU_ITEM_TERMS, along.length), _CPU_BLOCK) if sharing.is_along else _CPU_BLOCK
+    terms = min(along.length, sharing.slice_terms)
+    block = min(ceil_div(_CPU_ITEM_TERMS, terms), _CPU_BLOCK) if sharing.is_along else _CPU_BLOCK
     axes, blocks = source.cut(walk, [block])
     arguments = shared | {"axes": axes, "blocks": np.uint32(blocks), "block_length": np.int32(block)}
     return source.call(walk, (), blocks * ceil_div(along.length, sharing.slice_terms), 1, **arguments)
