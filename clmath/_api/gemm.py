@@ -59,7 +59,10 @@ def gemm(
         # fmt: on
         on: Any = a.queue if queue is None else queue
         state = on._clmath.state
-        plans = state.calls[signature]
+        try:
+            plans = state.calls[signature]
+        except KeyError:
+            plans = state.calls[signature, _kinds_for_integers(alpha, beta)]
     except (AttributeError, KeyError, TypeError):  # numpy operands, a new signature or bad arguments
         pass
     if plans is not None:
@@ -68,9 +71,8 @@ def gemm(
     # Validation reads only this much of alpha and beta.
     kinds: tuple[Any, ...] = type(alpha) is complex, not alpha, type(beta) is complex, not beta
     if not (_is_inexact(a) or _is_inexact(b)):
-        # The type of a product of integers depends on more. That stays out of the first lookup, for speed.
-        kinds += type(alpha), alpha == 1, type(beta), beta == 1
-        signature = signature and (*signature, kinds)
+        kinds += _kinds_for_integers(alpha, beta)
+        signature = signature and (signature, _kinds_for_integers(alpha, beta))
 
     inputs = {"a": a, "b": b} if c is None else {"a": a, "b": b, "c": c}
     scalars = {"alpha": alpha, "beta": beta}
@@ -81,6 +83,11 @@ def gemm(
         request.validate, signature = mapped_gemm_problem, None
     request.options_signature = kinds, *(x for name, x in request.options.items() if name not in scalars)
     return dispatch(request, signature)
+
+
+def _kinds_for_integers(alpha: complex, beta: complex) -> tuple[Any, ...]:
+    """The type of a product of integers depends on these too. The first lookup is faster without them."""
+    return type(alpha), alpha == 1, type(beta), beta == 1
 
 
 def _is_inexact(operand: Any) -> bool:

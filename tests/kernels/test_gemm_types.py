@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from gemm_queues import shared_queue_like
 from pyopencl.array import to_device
 
 import clmath
+from clmath._kernels.gemm.portable import PortableTiling
 from clmath._kernels.profile.gemm_costs import PortableTile
 
 from gemm_samples import offering_only, splitting
@@ -129,6 +131,13 @@ def test_the_type_follows_dtype_alpha_and_beta_as_in_numpy(queue):
     assert result_type("i1", "i1", "i4") == result_type("i1", "?", dtype="i4", alpha=2) == "i4"
     with pytest.raises(TypeError, match=r"dtype is int32, which cannot hold alpha of 0\.5"):
         result_type("i1", "i1", dtype="i4", alpha=0.5)
+
+
+def test_a_kernel_that_converts_nothing_gets_copies():
+    a, b = whole((37, 29), "f2"), np.broadcast_to(whole(43, "i1", 1), (29, 43))
+    with mock.patch.object(PortableTiling, "converts", return_value=False):
+        templates = check(a.astype("f4") @ b, a, b, dtype="f4", queue=gpu(), backend="builtin-portable")
+    assert [name.partition("/")[0] for name in templates] == ["elementwise", "elementwise", "gemm"]
 
 
 def test_integers_without_terms_give_beta_times_c():
