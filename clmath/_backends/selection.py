@@ -15,12 +15,10 @@ import pyopencl as cl
 from clmath._backends.staging import Steps
 from clmath._kernels.profile import DeviceProfile
 from clmath._kernels.scratch import Scratch
-from clmath._kernels.summation import planner as summation
 from clmath._opencl.device import Device
 from clmath._opencl.launch import GroupTooLargeError, Launch, PlanningContext
 from clmath._problem.base import Aliasing, Problem
 from clmath._problem.contraction.problem import Contraction
-from clmath._problem.summation import Summation
 from clmath.errors import BackendError, BuildError, DeviceMemoryError, Error, FallbackWarning
 
 if TYPE_CHECKING:
@@ -138,7 +136,7 @@ def _launches(
     steps = Steps(planning.profile, planning.scratch, lambda step: backend.can_fuse(step, device))
     if problem.out.size:
         problem.stage(steps, aliasing)
-    problems = [x for x in steps.in_order if isinstance(x, Problem) and not isinstance(x, Summation)]
+    problems = [step for step in steps.in_order if isinstance(step, Problem)]
     if reason := backend.why_unavailable(device):
         raise _Declined(reason)
     for each in problems:
@@ -147,9 +145,7 @@ def _launches(
     launches: list[Launch] = []
     for step in steps.in_order:
         with planning.scratch.scope():
-            if isinstance(step, Summation):
-                launches += planning.bind(summation.plan(step, planning.profile, planning.scratch))
-            elif isinstance(step, Problem):
+            if isinstance(step, Problem):
                 launches += backend.prepare(step, planning)
             else:
                 launches += planning.bind([step])

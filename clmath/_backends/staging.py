@@ -10,9 +10,11 @@ from clmath._kernels.elementwise.copy import copy
 from clmath._kernels.elementwise.overlap_add import overlap_add
 from clmath._kernels.profile import DeviceProfile
 from clmath._kernels.scratch import Scratch
+from clmath._kernels.summation.planner import plan as plan_summation
 from clmath._problem.base import Problem
 from clmath._problem.functions.function import Function
 from clmath._problem.operand import real_type
+from clmath._problem.summation import Summation
 from clmath._problem.view import View
 
 
@@ -69,6 +71,10 @@ class Steps:
 
     def overlap_add(self, frames: View, window: View, hop: int, target: View) -> None:
         self._steps += overlap_add(self._profile, frames, window, hop, target)
+
+    def add_up(self, summation: Summation) -> None:
+        with self._scratch.scope():
+            self._steps += plan_summation(summation, self._profile, self._scratch)
 
     def compute(self, problem: Problem) -> None:
         self._steps.append(problem)

@@ -9,12 +9,14 @@ from clmath._backends.tuning.classes import TYPES
 from clmath._cli.cases import (
     Case,
     Convolution,
+    DotProducts,
     Filtering,
     Formula,
     Product,
     Resynthesis,
     Roll,
     Transform,
+    Transposition,
     TypedProduct,
     WeightedTransform,
 )
@@ -37,7 +39,16 @@ ELEMENTWISE_CASES: Families = {
         *(Roll(dtype, (30, 41, 50), (0, 7, 25), dtype) for dtype in TYPES["gemm"]),
         *(Roll(dtype, (30, 41, 50), (0, 0, 0), "complex64") for dtype in ("int16", "float16", "float64")),
     ],
+    "copies of narrow elements": [
+        Roll("int8", (30, 41, 51), (0, 0, 0), "int16"),
+        *(
+            Transposition(dtype, shape)
+            for dtype in ("int8", "float16")
+            for shape in [(3, 8192), (2001, 2003)]
+        ),
+    ],
     "functions": [Formula(dtype, 203) for dtype in TYPES["gemm"]],
+    "sums": [DotProducts(dtype, (300, 2500), axis) for dtype in TYPES["gemm"] for axis in (0, 1)],
 }
 _WHOLE_TYPES = ("int8", "int8"), ("int64", "int32"), ("bool", "bool")
 _MIXED_TYPES = ("float32", "int8"), ("float32", "float16")
@@ -149,6 +160,7 @@ def _transforms(dtype: str) -> Families:
         "convolution": [
             Convolution(real, (600, 100), (9,)),
             Convolution(real, (2, 100000), (31,)),
+            Convolution(real, (600, 20, 30), (3, 5)),
             Convolution(real, (2, 200, 300), (5, 7)),
         ],
         "pre and post": [WeightedTransform(dtype, (600, 75)), WeightedTransform(dtype, (2, 240, 256))],

@@ -52,6 +52,9 @@ class Staging(Protocol):
     def overlap_add(self, frames: View, window: View, hop: int, target: View) -> None:
         """The signal whose windowed frames are closest to `frames`. Their last two axes make its last one."""
 
+    def add_up(self, summation: Any) -> None:
+        """A Summation, whose `out` is apart from its inputs."""
+
     def can_fuse(self, problem: "Problem", /) -> bool:
         """Whether the backend would run this problem's functions inside its own kernels."""
 

@@ -30,7 +30,7 @@ class Summation(Problem):
     def stage(self, staging: Staging, aliasing: Aliasing) -> None:
         inputs = tuple(staging.readable(view, view.dtype) for view in self.inputs)
         out = staging.writable(self.out, self.dtype, aliasing is not Aliasing.APART)
-        staging.compute(replace(self, inputs=inputs, out=out))
+        staging.add_up(replace(self, inputs=inputs, out=out))
 
     def __str__(self) -> str:
         return f"{self.out.size} sums of {self.inputs[0].size // self.out.size} terms in {self.dtype}"

@@ -63,9 +63,12 @@ def test_no_template_is_left_out():
 @pytest.mark.parametrize("name", ["gpu", "hopper", "geforce"])
 @pytest.mark.parametrize("dtype", ["complex64", "complex128"])
 def test_the_cases_take_each_path_of_the_fft(name, dtype):
-    calls = [call for call in checked_calls(PROFILES[name]) if call.source.template.startswith("fft/gpu")]
+    def of_passes(calls):
+        return [call for call in calls if call.source.kernel_name == "fft_passes"]
+
+    calls, samples = of_passes(checked_calls(PROFILES[name])), fft_samples.samples(PROFILES[name]).values()
     taken = set().union(*(fft_samples.paths([call]) for call in calls if call.source.dtype == dtype))
-    wanted = set().union(*(fft_samples.paths([x]) for x in fft_samples.samples(PROFILES[name]).values()))
+    wanted = set().union(*(fft_samples.paths([x]) for x in of_passes(samples)))
     # Doubles are too wide to move in fours, and a small GPU's registers hold no tile of them.
     single_only = {"loads fours", "stores fours", *(["held"] if name == "gpu" else [])}
     assert wanted - taken <= (set() if dtype == "complex64" else single_only)

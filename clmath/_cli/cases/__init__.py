@@ -1,7 +1,7 @@
 """Calls with known answers, for checking and for timing."""
 
 from clmath._cli.cases.base import Case, Shape
-from clmath._cli.cases.elementwise import Formula, Roll
+from clmath._cli.cases.elementwise import DotProducts, Formula, Roll, Transposition
 from clmath._cli.cases.product import Product
 from clmath._cli.cases.transforms import Convolution, Filtering, Resynthesis, Transform, WeightedTransform
 from clmath._cli.cases.typed_product import TypedProduct
@@ -9,6 +9,7 @@ from clmath._cli.cases.typed_product import TypedProduct
 __all__ = [
     "Case",
     "Convolution",
+    "DotProducts",
     "Filtering",
     "Formula",
     "Product",
@@ -16,6 +17,7 @@ __all__ = [
     "Roll",
     "Shape",
     "Transform",
+    "Transposition",
     "TypedProduct",
     "WeightedTransform",
 ]

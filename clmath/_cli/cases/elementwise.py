@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from clmath._api.contraction import einsum
 from clmath._api.copy import roll
-from clmath._api.elementwise import apply
-from clmath._cli.cases.base import PERIOD, Case, Shape, title, without_memory
+from clmath._api.elementwise import apply, copy
+from clmath._cli.cases.base import OTHER_PERIOD, PERIOD, Case, Shape, title, without_memory
 from clmath._problem.apply import apply_problem, argument_names
 from clmath._problem.base import Problem
-from clmath._problem.copy import roll_problem
+from clmath._problem.contraction.problem import einsum_problem
+from clmath._problem.copy import copy_problem, roll_problem
 from clmath._problem.functions.trace import traced
 
 
@@ -39,6 +41,64 @@ class Roll(Case):
 
     def _reference(self, *blocks: np.ndarray) -> np.ndarray:
         return np.roll(blocks[0], self.steps, tuple(range(len(self.shape))))
+
+
+@dataclass(frozen=True)
+class Transposition(Case):
+    """A dense copy of a transposed matrix."""
+
+    operation = "elementwise"
+
+    shape: Shape
+
+    def __str__(self) -> str:
+        return f"{title(self.shape, self.dtype)}, transposed"
+
+    def call(self, *operands: Any, out: Any = None, backend: str | None = None) -> Any:
+        return copy(operands[0].T, order="C", out=out)
+
+    def error_bound(self) -> float:
+        return 0
+
+    def _layouts(self) -> list[tuple[Shape, Shape]]:
+        return [(self.shape, (PERIOD, OTHER_PERIOD))]
+
+    def _validate(self, *operands: np.ndarray) -> Problem:
+        return copy_problem(operands[0].T, out=None, dtype=None, order="C")
+
+    def _reference(self, *blocks: np.ndarray) -> np.ndarray:
+        return blocks[0].T
+
+
+@dataclass(frozen=True)
+class DotProducts(Case):
+    """Of the rows or of the columns of two matrices."""
+
+    operation = "elementwise"
+
+    shape: Shape
+    axis: int
+
+    def __str__(self) -> str:
+        return f"{title(self.shape, self.dtype)}, dot products along axis {self.axis}"
+
+    @property
+    def _subscripts(self) -> str:
+        return f"ij,ij->{'ji'[self.axis]}"
+
+    def call(self, *operands: Any, out: Any = None, backend: str | None = None) -> Any:
+        return einsum(self._subscripts, *operands, out=out)
+
+    def _layouts(self) -> list[tuple[Shape, Shape]]:
+        periods = tuple(length if axis == self.axis else PERIOD for axis, length in enumerate(self.shape))
+        return [(self.shape, periods)] * 2
+
+    def _validate(self, *operands: np.ndarray) -> Problem:
+        a, b = operands
+        return einsum_problem(out=None, subscripts=self._subscripts, search=None, dtype=None, a=a, b=b)
+
+    def _reference(self, *blocks: np.ndarray) -> np.ndarray:
+        return np.asarray((blocks[0] * blocks[1]).sum(self.axis))
 
 
 @dataclass(frozen=True)

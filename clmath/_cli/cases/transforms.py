@@ -111,7 +111,7 @@ class WeightedTransform(Case):
 
 @dataclass(frozen=True)
 class Filtering(Case):
-    """A Fourier filter of a batch, whose response is an array."""
+    """A Fourier filter of a batch, each of whose items has its own array as the response."""
 
     operation = "dft"
 
@@ -132,7 +132,7 @@ class Filtering(Case):
         return fourier_filter(operands[0], operands[1], self._axes, out=out, backend=backend)
 
     def _layouts(self) -> list[tuple[Shape, Shape]]:
-        *others, last = 1, *self.shape[1:]
+        *others, last = self.shape
         spectrum = *others, last // 2 + 1 if self._is_real else last
         return [_lines(self.shape, self._axes), _lines(spectrum, self._axes)]
 
