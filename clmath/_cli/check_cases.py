@@ -40,7 +40,7 @@ ELEMENTWISE_CASES: Families = {
         *(Roll(dtype, (30, 41, 50), (0, 0, 0), "complex64") for dtype in ("int16", "float16", "float64")),
     ],
     "copies of narrow elements": [
-        Roll("int8", (30, 41, 51), (0, 0, 0), "int16"),
+        Roll("int8", (30, 41, 51), (0, 0, 0), "float16"),
         *(
             Transposition(dtype, shape)
             for dtype in ("int8", "float16")

@@ -79,7 +79,7 @@ WAYS = {
 
 # The input's shape, the transform along all its axes with its type and `orthogonalize`, and the paths.
 COSINE_WAYS = {
-    "dct 2, rows and columns": ((9, 12), "dctn", 2, True, "index map, 2 passes"),
+    "dct 2, rows and columns": ((9, 36), "dctn", 2, True, "index map, 2 passes"),
     "dst 3 in passes": ((300,), "dstn", 3, False, "index map, four-step"),
     "dct 1 by bluestein in passes": ((132,), "dctn", 1, True, "index map, bluestein four-step"),
     "dst 3, stored in fours": ((24,), "dstn", 3, True, "stores fours"),
