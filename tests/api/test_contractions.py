@@ -163,6 +163,8 @@ def test_an_operand_is_copied_only_where_strides_make_it_no_matrix(subscripts, s
     ],
 )
 def test_products_with_copies_and_partial_sums(queue, gemm_backend, subscripts, shapes):
+    if gemm_backend == "builtin-mma":
+        pytest.skip("on Hopper, builtin-mma does not take float32")
     operands = [whole(shape, seed=seed) for seed, shape in enumerate(shapes)]
     explanation = clmath.explain(clmath.einsum, subscripts, *operands, backend=gemm_backend)
     assert explanation.backend == gemm_backend and "; " in explanation.call

@@ -3,6 +3,7 @@
 import operator
 
 import numpy as np
+import pyopencl as cl
 import pytest
 from elementwise_checks import (
     all_pairs,
@@ -62,7 +63,7 @@ def test_shortcuts_for_real_divisors_and_squared_magnitudes(kernels):
         "power": lambda z, r: abs(z) ** 2,
         "root": lambda z, r: abs(z) ** 0.5,
     }
-    queue = queue_for(kernels)
+    queue = cl.CommandQueue(queue_for(kernels).context)  # which has no plans yet
     with launched(queue) as calls:
         for name, actual in each_of(functions, z, r, queue=queue):
             # In double precision, numpy's reciprocal of the divisor stays in range.
