@@ -21,9 +21,7 @@ class PortableTile(NamedTuple):
     stages: int = 1  # a second one in local memory saves one of a block's two barriers
     k_unroll: int = 8
     reads_ahead: bool = False  # whether the values of one k are read while the k before is multiplied
-    is_interleaved: bool = (
-        False  # whether blocks are copied between the multiply-adds, which takes two stages
-    )
+    is_interleaved: bool = False  # whether blocks are copied between multiply-adds, which takes two stages
     knows_layout: bool = False  # whether each way that the factors can lie gets a kernel of its own
     extra_tile_clocks: int = 0  # where so few work-groups fit that they do not hide each other's stores
     slowdown: float = 1  # a block's time, over what the rates of arithmetic and local memory suggest
@@ -156,6 +154,7 @@ def plain_tiles(register_bytes: int) -> tuple[PortableTile, ...]:
 
 
 _reading_ahead = partial(PortableTile, reads_ahead=True)
+_interleaved = partial(_reading_ahead, block_k=8, stages=2, is_interleaved=True, knows_layout=True)
 _PORTABLE_TILES = (
     _reading_ahead("f", 8, 16, group_n=8, block_k=8, stages=2, extra_tile_clocks=8000, slowdown=0.97),
     _reading_ahead("f", 8, 8, group_m=8, block_k=8, slowdown=0.93),
@@ -163,9 +162,8 @@ _PORTABLE_TILES = (
     _reading_ahead("f", 2, 2, stages=2, k_unroll=16),
     _reading_ahead("f", 1, 8, stages=2, k_unroll=16, slowdown=1.07),
     PortableTile("f", 8, 1, stages=2, slowdown=1.07),
-    _reading_ahead(
-        "d", 8, 8, group_m=8, block_k=8, stages=2, is_interleaved=True, knows_layout=True, slowdown=0.86
-    ),
+    _interleaved("d", 8, 8, slowdown=0.845),
+    _interleaved("d", 8, 8, group_m=8, slowdown=0.86),
     _reading_ahead("d", 8, 4, group_m=8, block_k=8, stages=2, slowdown=0.81),
     PortableTile("d", 2, 2, stages=2, k_unroll=16, slowdown=0.87),
     _reading_ahead("d", 1, 4, stages=2, k_unroll=16, slowdown=0.92),
