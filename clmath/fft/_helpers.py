@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -54,11 +55,21 @@ def _shift(x: Any, axes: Any, direction: int, out: Any, queue: Any, wait_for: An
     if out is not None:
         roll_problem(HostInput("x", x), out=HostOutput(out), steps=())  # for its checks
     wait_on_host(wait_for)
-    shifted = np.roll(x, steps, tuple(range(x.ndim))) if x.ndim else x.copy()
     if out is None:
-        return shifted
-    out[...] = shifted
+        out = np.empty_like(x)
+    elif np.may_share_memory(x, out):
+        x = x.copy()
+    for pieces in product(*map(_rolled_pieces, x.shape, steps)):
+        out[(*(to for _, to in pieces), ...)] = x[(*(source for source, _ in pieces), ...)]
     return out
+
+
+def _rolled_pieces(length: int, step: int) -> list[tuple[slice, slice]]:
+    """Where each piece of an axis lies, and where numpy.roll puts it."""
+    step %= max(length, 1)
+    if not step:
+        return [(slice(None), slice(None))]
+    return [(slice(None, -step), slice(step, None)), (slice(-step, None), slice(None, step))]
 
 
 def fftfreq(

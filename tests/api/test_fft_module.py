@@ -100,6 +100,8 @@ def test_shifts(queue, name, shape, axes):
     function, x = getattr(clmath.fft, name), normal(shape, "i2")[::-1]
     expected = getattr(np.fft, name)(x, axes) if axes != () else x
     np.testing.assert_array_equal(function(x, axes), expected, strict=True)
+    on_host = x.copy()
+    np.testing.assert_array_equal(function(on_host, axes, out=on_host), expected, strict=True)
     twins = Twins(queue)
     np.testing.assert_array_equal(download(function(twins(x), axes)), expected, strict=True)
     twins.assert_untouched()
