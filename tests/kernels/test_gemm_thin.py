@@ -126,6 +126,7 @@ def test_a_cpu_reads_a_in_place_where_columns_are_few(dtype, n, vectors):
     a, b, c = normal((2, 53, 1100), dtype)[:, ::-1], normal((1100, n), dtype, 1), normal((2, 53, n), dtype, 2)
     wide = {"trans_a": "T", "trans_b": "T"}
     for source in (
+        source_of(queue, "builtin-cpu", a, b),  # whose shortest rows spill into the next ones
         source_of(queue, "builtin-cpu", a, b, c),
         source_of(queue, "builtin-cpu", a, b, c, out=c),  # whose last vector must not add c twice
         source_of(queue, "builtin-cpu", b, a[0], **wide),

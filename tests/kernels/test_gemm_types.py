@@ -81,6 +81,7 @@ def test_booleans_are_true_where_any_term_is(place):
     ("place", "kernel", "types"),
     [
         ("own", "tiles", ("f8", "f4", "i2", "f2")),
+        ("own", "tiles", ("c8", "f4", "c8", "c8")),
         ("own", "vector", ("c8", "f2", "?", "c16")),
         ("own", "vector", ("f2", "f2", "f4", "c8")),
         ("portable", "tiles", ("f2", "c8", "f4", "c16")),

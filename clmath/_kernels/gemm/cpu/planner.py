@@ -7,12 +7,13 @@ import numpy as np
 from clmath._kernels.arithmetic import ceil_div, round_up
 from clmath._kernels.call import KernelCall
 from clmath._kernels.gemm.arguments import product_arguments
-from clmath._kernels.gemm.cpu.sources import BlockedSource, CpuGemvSource, VectorSource
+from clmath._kernels.gemm.cpu.sources import BlockedSource, CpuGemvSource, VectorSource, parts_of
 from clmath._kernels.gemm.method import Method
 from clmath._kernels.gemm.product import Product
 from clmath._kernels.gemm.split_k import Split, longest_accurate_slice
 from clmath._kernels.profile import DeviceProfile
 from clmath._kernels.scratch import Scratch
+from clmath._problem.operand import real_type
 
 # With more, the vectors of b would leave too few registers for the rows of accumulators.
 _MAX_NR_VECTORS = 3
@@ -57,7 +58,7 @@ class Blocked(_CpuMethod):
 
     def multiply(self, product: Product, profile: DeviceProfile, scratch: Scratch) -> list[KernelCall]:
         costs = profile.gemm
-        accumulators = 2 * dict(costs.cpu_mr)[self.vector_bytes] // (2 if product.dtype.kind == "c" else 1)
+        accumulators = 2 * dict(costs.cpu_mr)[self.vector_bytes] // parts_of(product.a.dtype)
         mr = accumulators // self.nr_vectors
         if self.nr_vectors == 1 or not self.packs_a:
             mr = min(mr, costs.cpu_max_rows_in_place)
@@ -152,7 +153,7 @@ def _reads_a_in_place(product: Product) -> bool:
 
 def _for_few_columns(product: Product, vector_sizes: list[int], *, transposes: bool) -> Blocked:
     """The micro-kernel is as wide as wastes least, and each element of a is used too seldom to pack it."""
-    row_bytes = product.n * product.accumulator_type.itemsize
+    row_bytes = product.n * real_type(product.accumulator_type).itemsize * parts_of(product.b.dtype)
     vector_bytes = next((size for size in vector_sizes if size >= row_bytes), vector_sizes[-1])
     vectors = ceil_div(row_bytes, vector_bytes)
     nr_vectors = ceil_div(vectors, ceil_div(vectors, _MAX_NR_VECTORS))

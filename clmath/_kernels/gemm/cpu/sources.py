@@ -2,7 +2,14 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from clmath._kernels.gemm.sources import ProductSource
+
+
+def parts_of(factor_type: np.dtype) -> int:
+    """The reals in a packed element. A real factor stays real, even in a complex product."""
+    return 2 if factor_type.kind == "c" else 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,18 +42,26 @@ class BlockedSource(VectorSource):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require(0 < self.mr <= self.mc and self.mc % self.mr == 0, "an MC that is a multiple of MR")
-        self.require(self.kc > 0 and self.kc % self.width == 0, "a KC of whole vectors")
+        self.require(self.kc > 0 and self.kc % (self.width * self.parts) == 0, "a KC of whole vectors")
         self.require(self.packs_a or self.a_type == self.accumulator_type, "to pack an a that it converts")
+
+    @property
+    def a_parts(self) -> int:
+        return parts_of(self.a_type)
+
+    @property
+    def b_parts(self) -> int:
+        return parts_of(self.b_type)
 
     @property
     def nr(self) -> int:
         """The micro-kernel's columns."""
-        return self.nr_vectors * self.width
+        return self.nr_vectors * self.width * self.parts // self.b_parts
 
     @property
     def a_pitch(self) -> int:
         """From one packed row of a to the next. The gap keeps the rows in different cache sets."""
-        return self.kc + self.nr
+        return self.kc + self.nr_vectors * self.width * self.parts // self.a_parts
 
 
 @dataclass(frozen=True, kw_only=True)
