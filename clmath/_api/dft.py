@@ -1,11 +1,12 @@
 """The public Fourier transform. A repeated call passes through `transform` and QueueState.run alone."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import pyopencl as cl
 
-from clmath._api.functions import add_function, dtype_or_none
+from clmath._api.functions import call_with_functions, dtype_or_none
 from clmath._api.request import Request, dispatch
 from clmath._problem.dft import Cosine, Kind, Transform, dft_problem, integers
 from clmath._problem.mapped_dft import mapped_dft_problem
@@ -72,12 +73,17 @@ def transform(
     if s is not None and type(s) is not int:
         s = integers("s", s)
     if pre is not None or post is not None or centered:
-        plain = Transform(*_options(axes, s, kind, inverse, norm, dtype).values())
-        options = {"transform": plain, "centered": bool(centered)}
-        request = Request(mapped_dft_problem, {"x": x}, options, out, queue, wait_for, backend)
-        add_function(request, "pre", pre)
-        add_function(request, "post", post)
-        return dispatch(request)
+        plain = axes, s, kind, bool(inverse), norm, dtype
+        return call_with_functions(
+            partial(_mapped_request, x, plain, bool(centered), out, queue, wait_for, backend),
+            (mapped_dft_problem, plain, not centered, backend),
+            {"pre": pre, "post": post},
+            (x,),
+            (),
+            out,
+            queue,
+            wait_for,
+        )
 
     signature = plans = None
     try:
@@ -100,8 +106,13 @@ def transform(
     return dispatch(Request(dft_problem, {"x": x}, options, out, queue, wait_for, backend), signature)
 
 
+def _mapped_request(x: Any, plain: tuple[Any, ...], centered: bool, *how: Any) -> Request:
+    options = {"transform": Transform(**_options(*plain)), "centered": centered}
+    return Request(mapped_dft_problem, {"x": x}, options, *how)
+
+
 def _options(axes: Any, s: Any, kind: Kind | Cosine, inverse: bool, norm: Any, dtype: Any) -> dict[str, Any]:
-    """The fields of a Transform, in order."""
+    """The fields of a Transform."""
     return {
         "axes": (axes,) if type(axes) is int else axes,
         "s": (s,) if type(s) is int else s,

@@ -6,11 +6,10 @@ from typing import Any
 import pyopencl as cl
 
 from clmath._api.copy import dispatch_copy
-from clmath._api.functions import add_traced, dtype_or_none
-from clmath._api.request import Request, dispatch, layout_of
+from clmath._api.functions import call_with_functions, dtype_or_none
+from clmath._api.request import Request
 from clmath._problem.apply import apply_problem, argument_names
 from clmath._problem.copy import copy_problem
-from clmath._problem.functions.trace import traced
 
 
 def apply(
@@ -32,23 +31,15 @@ def apply(
     """
     if not arrays:
         raise TypeError("apply needs at least one array to give the function")
-    trace, captured, numbers = traced("function", function, len(arrays))
-    operands = (*arrays, *captured)
-    signature = plans = None
-    try:
-        signature = trace, dtype, backend, layout_of(out), *map(layout_of, operands)
-        on: Any = arrays[0].queue if queue is None else queue
-        state = on._clmath.state
-        plans = state.calls[signature]
-    except (AttributeError, KeyError, TypeError):  # numpy operands, a new signature or bad arguments
-        pass
-    if plans is not None:
-        return state.run(plans, on, operands, out, tuple(numbers), wait_for)
+    if function is None:
+        raise TypeError("function is None; give a function, such as a lambda")
 
-    inputs = dict(zip(argument_names(len(arrays)), arrays, strict=False))
-    request = Request(apply_problem, inputs, {"dtype": dtype_or_none(dtype)}, out, queue, wait_for, backend)
-    add_traced(request, "function", trace, captured, numbers)
-    return dispatch(request, signature)
+    def describe() -> Request:
+        inputs = dict(zip(argument_names(len(arrays)), arrays, strict=False))
+        return Request(apply_problem, inputs, {"dtype": dtype_or_none(dtype)}, out, queue, wait_for, backend)
+
+    key, functions = (apply_problem, dtype, backend), {"function": function}
+    return call_with_functions(describe, key, functions, arrays, (), out, queue, wait_for, len(arrays))
 
 
 def copy(

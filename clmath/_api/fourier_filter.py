@@ -1,12 +1,13 @@
 """Filtering by any elementwise function of the spectrum."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import pyopencl as cl
 
-from clmath._api.functions import add_function
-from clmath._api.request import Request, dispatch
+from clmath._api.functions import call_with_functions
+from clmath._api.request import Request
 from clmath._problem.dft import integers
 from clmath._problem.fourier_filter import fourier_filter_problem
 
@@ -33,8 +34,13 @@ def fourier_filter(
         "axes": None if axes is None else integers("axes", axes),
         "s": None if s is None else integers("s", s),
     }
-    request = Request(fourier_filter_problem, {"x": x}, options, out, queue, wait_for, backend)
-    add_function(request, "pre", pre)
-    add_function(request, "response", response if callable(response) else lambda z: z * response)
-    add_function(request, "post", post)
-    return dispatch(request)
+    return call_with_functions(
+        partial(Request, fourier_filter_problem, {"x": x}, options, out, queue, wait_for, backend),
+        (fourier_filter_problem, *options.values(), backend),
+        {"pre": pre, "response": response if callable(response) else lambda z: z * response, "post": post},
+        (x,),
+        (),
+        out,
+        queue,
+        wait_for,
+    )

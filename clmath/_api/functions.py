@@ -1,28 +1,57 @@
-"""Puts a call's elementwise functions into its request."""
+"""The way of a call that has elementwise functions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from clmath._api.request import Request
-from clmath._problem.functions.trace import Trace, traced
+from clmath._api.request import Request, dispatch, layout_of
+from clmath._problem.functions.trace import traced
 
 
-def add_function(
-    request: Request, name: str, function: Callable[..., Any] | None, arguments: int = 1
-) -> None:
-    """Its trace becomes the option `name`. What it captures becomes inputs and scalars like any other."""
-    if function is None:
-        request.options[name] = None
-    else:
-        add_traced(request, name, *traced(name, function, arguments))
+def call_with_functions(
+    describe: Callable[[], Request],
+    key: tuple[Any, ...],
+    functions: Mapping[str, Any],
+    arrays: tuple[Any, ...],
+    numbers: tuple[Any, ...],
+    out: Any,
+    queue: Any,
+    wait_for: Any,
+    argument_count: int = 1,
+) -> Any:
+    """Each function's trace becomes the option of its name, and what it captures becomes operands.
 
+    `describe` gives the request without them, and a repeated call does not need it. `arrays` and `numbers`
+    are that request's inputs and scalars in order, and `key` is all else that its validation reads.
+    """
+    traces = []
+    for name, function in functions.items():
+        if function is not None:
+            trace, captured_arrays, captured_numbers = traced(name, function, argument_count)
+            traces.append(trace)
+            arrays += captured_arrays
+            numbers += captured_numbers
+    signature = plans = None
+    try:
+        signature = key, *traces, layout_of(out), *map(layout_of, arrays)
+        on = arrays[0].queue if queue is None else queue
+        state = on._clmath.state
+        plans = state.calls[signature]
+    except (AttributeError, KeyError, TypeError):  # numpy operands, a new signature or bad arguments
+        pass
+    if plans is not None:
+        return state.run(plans, on, arrays, out, numbers, wait_for)
 
-def add_traced(request: Request, name: str, trace: Trace, arrays: list[Any], numbers: list[Any]) -> None:
-    request.inputs.update(zip(trace.array_names, arrays, strict=False))
-    request.scalars.update(zip(trace.number_names, numbers, strict=False))
-    request.options[name] = trace
+    request = describe()
+    array_names = [*request.inputs, *(name for trace in traces for name in trace.array_names)]
+    number_names = [*request.scalars, *(name for trace in traces for name in trace.number_names)]
+    request.inputs = dict(zip(array_names, arrays, strict=True))
+    request.scalars = dict(zip(number_names, numbers, strict=True))
+    request.options |= dict.fromkeys(functions) | {trace.name: trace for trace in traces}
+    if request.options_signature:
+        request.options_signature = request.options_signature, *traces
+    return dispatch(request, signature)
 
 
 def dtype_or_none(dtype: Any) -> np.dtype | None:

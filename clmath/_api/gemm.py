@@ -1,12 +1,14 @@
 """The public matrix product. A repeated call passes through `gemm` and QueueState.run alone."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import pyopencl as cl
 
-from clmath._api.functions import add_function, dtype_or_none
+from clmath._api.functions import call_with_functions, dtype_or_none
 from clmath._api.request import Request, dispatch
+from clmath._problem.base import Problem
 from clmath._problem.gemm import gemm_problem, scalar
 from clmath._problem.mapped_gemm import mapped_gemm_problem
 
@@ -43,6 +45,13 @@ def gemm(
         alpha = scalar("alpha", alpha)
     if type(beta) not in _PLAIN_NUMBERS:
         beta = scalar("beta", beta)
+    if post is not None:
+        arrays, numbers = (a, b) if c is None else (a, b, c), (alpha, beta)
+        options, how = (trans_a, trans_b, dtype), (out, queue, wait_for, backend)
+        describe = partial(_request, mapped_gemm_problem, arrays, *numbers, *options, *how)
+        key = mapped_gemm_problem, _kinds(a, b, alpha, beta), options, backend
+        return call_with_functions(describe, key, {"post": post}, arrays, numbers, out, queue, wait_for)
+
     signature: Any = None
     plans = None
     try:
@@ -54,7 +63,7 @@ def gemm(
                 type(c), c.shape, c.strides, c.dtype, c.offset & 15, type(beta) is complex, not beta
             ),
             out is not None and (type(out), out.shape, out.strides, out.dtype, out.offset & 15),
-            type(alpha) is complex, not alpha, dtype, post is None, backend,
+            type(alpha) is complex, not alpha, dtype, backend,
         )
         # fmt: on
         on: Any = a.queue if queue is None else queue
@@ -68,26 +77,43 @@ def gemm(
     if plans is not None:
         return state.run(plans, on, (a, b) if c is None else (a, b, c), out, (alpha, beta), wait_for)
 
-    # Validation reads only this much of alpha and beta.
-    kinds: tuple[Any, ...] = type(alpha) is complex, not alpha, type(beta) is complex, not beta
-    if not (_is_inexact(a) or _is_inexact(b)):
-        kinds += _kinds_for_integers(alpha, beta)
-        signature = signature and (signature, _kinds_for_integers(alpha, beta))
+    if signature and _may_be_whole(a, b):
+        signature = signature, _kinds_for_integers(alpha, beta)
+    arrays, how = (a, b) if c is None else (a, b, c), (out, queue, wait_for, backend)
+    return dispatch(_request(gemm_problem, arrays, alpha, beta, trans_a, trans_b, dtype, *how), signature)
 
-    inputs = {"a": a, "b": b} if c is None else {"a": a, "b": b, "c": c}
+
+def _request(
+    validate: Callable[..., Problem],
+    arrays: tuple[Any, ...],
+    alpha: complex,
+    beta: complex,
+    trans_a: str,
+    trans_b: str,
+    dtype: Any,
+    *how: Any,
+) -> Request:
     scalars = {"alpha": alpha, "beta": beta}
     options = {"trans_a": trans_a, "trans_b": trans_b, "dtype": dtype_or_none(dtype)}
-    request = Request(gemm_problem, inputs, scalars | options, out, queue, wait_for, backend, scalars=scalars)
-    if post is not None:
-        add_function(request, "post", post)
-        request.validate, signature = mapped_gemm_problem, None
-    request.options_signature = kinds, *(x for name, x in request.options.items() if name not in scalars)
-    return dispatch(request, signature)
+    request = Request(validate, dict(zip("abc", arrays, strict=False)), scalars | options, *how)
+    request.scalars = scalars
+    request.options_signature = _kinds(arrays[0], arrays[1], alpha, beta), *options.values()
+    return request
+
+
+def _kinds(a: Any, b: Any, alpha: complex, beta: complex) -> tuple[Any, ...]:
+    """Validation reads only this much of alpha and beta."""
+    kinds = type(alpha) is complex, not alpha, type(beta) is complex, not beta
+    return kinds + _kinds_for_integers(alpha, beta) if _may_be_whole(a, b) else kinds
 
 
 def _kinds_for_integers(alpha: complex, beta: complex) -> tuple[Any, ...]:
     """The type of a product of integers depends on these too. The first lookup is faster without them."""
     return type(alpha), alpha == 1, type(beta), beta == 1
+
+
+def _may_be_whole(a: Any, b: Any) -> bool:
+    return not (_is_inexact(a) or _is_inexact(b))
 
 
 def _is_inexact(operand: Any) -> bool:

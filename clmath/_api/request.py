@@ -151,8 +151,7 @@ class PreparedCall:
         return state.run(self.plans, self._queue, inputs, out, self._scalars(), self._wait_for)
 
     def _scalars(self) -> tuple[Any, ...]:
-        positions = self.plans.scalar_positions
-        return tuple([self._request.scalars[name] for _, name in positions]) if positions else ()
+        return tuple(self._request.scalars.values())
 
     def _plan_for(self, operands: dict[str, Any]) -> Plan:
         buffers = {name: x.base_data for name, x in operands.items()}
@@ -188,7 +187,9 @@ class PreparedCall:
     def _validate(self) -> PlanSet:
         request, state = self._request, self._state
         problem = request.validate(**self._inputs, out=request.out, **request.options)
-        return PlanSet(problem, [*self._inputs], request.backend, state.device, state.queue)
+        return PlanSet(
+            problem, [*self._inputs], [*request.scalars], request.backend, state.device, state.queue
+        )
 
 
 class RoundTrip(PreparedCall):
@@ -277,7 +278,9 @@ class RoundTrip(PreparedCall):
             if isinstance(x, np.ndarray)
         }
         problem = request.validate(**inputs | layouts, out=lent.get(OUT, described_out), **request.options)
-        plans = HostPlanSet(problem, [*inputs], request.backend, device, self._state.queue)
+        plans = HostPlanSet(
+            problem, [*inputs], [*request.scalars], request.backend, device, self._state.queue
+        )
         for name, layout in layouts.items():
             device.check_fits(name, layout.nbytes)
         plans.layouts = [*map(layouts.get, inputs), lent.get(OUT) or HostLayout.like(plans.result_template)]

@@ -1,11 +1,12 @@
 """The short-time Fourier transform and its inverse."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import pyopencl as cl
 
-from clmath._api.functions import add_function
+from clmath._api.functions import call_with_functions
 from clmath._api.request import Request, dispatch
 from clmath._problem.dft import integer, transform_length
 from clmath._problem.short_time import istft_problem, stft_problem
@@ -29,10 +30,12 @@ def stft(
     `axis` becomes two, the frames and the bins. Real frames get `rfft(frame, n)`, and complex ones `fft`.
     The signal is not padded. The rest is as in clmath.dft.
     """
-    inputs = {"x": x, "window": window}
-    request = Request(stft_problem, inputs, _options(hop, n, axis), out, queue, wait_for, backend)
-    add_function(request, "post", post)
-    return dispatch(request)
+    options = _options(hop, n, axis)
+    describe = partial(
+        Request, stft_problem, {"x": x, "window": window}, options, out, queue, wait_for, backend
+    )
+    key = stft_problem, *options.values(), backend
+    return call_with_functions(describe, key, {"post": post}, (x, window), (), out, queue, wait_for)
 
 
 def istft(

@@ -55,19 +55,20 @@ _NOTHING = Selection((), 0, None, {}, False)
 
 
 class PlanSet:
-    """A validated call on one queue. `input_names` is the order in which each run gives the inputs."""
+    """A validated call on one queue. The names are in the order in which each run gives those operands."""
 
     def __init__(
         self,
         problem: Problem,
         input_names: Sequence[str],
+        scalar_names: Sequence[str],
         backend: Any,
         device: Device,
         queue: cl.CommandQueue,
     ) -> None:
         self.problem = problem
         self.input_positions = tuple(enumerate(input_names))
-        self.scalar_positions = tuple(enumerate(problem.scalars))
+        self.scalar_positions = tuple((scalar_names.index(name), name) for name in problem.scalars)
         self._backends = candidates(problem, backend, device)
         self._device, self._queue = device, queue
         result = problem.result or problem.out

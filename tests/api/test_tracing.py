@@ -4,6 +4,7 @@ import functools
 import math
 import operator
 from itertools import product
+from unittest import mock
 
 import numpy as np
 import pyopencl.array
@@ -166,3 +167,17 @@ def test_no_text_or_number_of_the_users_reaches_the_kernel(fresh_queue):
         np.testing.assert_array_equal(clmath.apply(secret_function, X, queue=fresh_queue), X * 98765)
     text = render(calls[0].source) + repr(calls[0].source)
     assert "secret" not in text.lower() and "98765" not in text
+
+
+def test_a_repeated_call_gives_each_function_its_own_numbers_without_a_request(queue):
+    host = normal(16, "c8")
+    x = pyopencl.array.to_device(queue, host)
+
+    def filtered(first, middle, last):
+        return clmath.fft.fourier_filter(
+            x, lambda z: z * middle, pre=lambda v: v + first, post=lambda v: v - last
+        )
+
+    filtered(1.5, 2.5, 3.5)
+    with mock.patch("clmath._api.functions.dispatch", side_effect=AssertionError):
+        np.testing.assert_allclose(filtered(2.0, 3.0, 5.0).get(), (host + 2) * 3 - 5, atol=1e-5)

@@ -15,6 +15,7 @@ from clmath._problem.functions.operations import FOR_ALL_NUMBERS, FOR_REAL_NUMBE
 MAX_STEPS, MAX_ARRAYS, MAX_NUMBERS = 256, 8, 24
 
 _UFUNCS = {getattr(np, name) for name in FOR_ALL_NUMBERS | FOR_REAL_NUMBERS}
+_new_tuple = tuple.__new__
 _WHOLE_TYPES = int, np.integer
 _NUMBER_TYPES = float, int, complex, np.number, np.bool_
 
@@ -41,8 +42,8 @@ class Trace(NamedTuple):
 
 class Traced(NamedTuple):
     trace: Trace
-    arrays: list[Any]
-    numbers: list[Any]
+    arrays: tuple[Any, ...]
+    numbers: tuple[Any, ...]
 
 
 def traced(name: str, function: Callable[..., Any], argument_count: int = 1) -> Traced:
@@ -57,7 +58,9 @@ def traced(name: str, function: Callable[..., Any], argument_count: int = 1) -> 
     finally:
         tape.is_open = False
     names = _operand_names(name, len(tape.arrays), len(tape.numbers))
-    return Traced(Trace(name, tuple(tape.steps), result, argument_count, *names), tape.arrays, tape.numbers)
+    # A named tuple's own constructor would add a microsecond to each call.
+    trace = _new_tuple(Trace, (name, tuple(tape.steps), result, argument_count, *names))
+    return _new_tuple(Traced, (trace, tuple(tape.arrays), tuple(tape.numbers)))
 
 
 @cache
