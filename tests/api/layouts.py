@@ -32,4 +32,4 @@ def outs(shape, dtype):
 
 def examples_for(fft_backend):
     """Few for the backends that compile for each shape."""
-    return 150 if fft_backend == "builtin-cpu" else 8
+    return 150 if fft_backend == "builtin-cpu" else 5

@@ -5,6 +5,7 @@ import importlib.util
 import re
 import shutil
 import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,8 +16,10 @@ from clmath._opencl.build import SM_90A_MARK, enable_sm_90a
 
 import gemm_samples
 from fake_devices import H100, as_nvidia
+from support import ROOT, require
+
+sys.path.append(str(ROOT / "tests/kernels"))
 from kernel_samples import all_samples
-from support import require
 
 ON_GEFORCE = {
     name: call for name, call in gemm_samples.samples(as_nvidia((8, 6))).items() if "emulated" in name
