@@ -232,6 +232,7 @@ CPU_STRIPS = {
     "long columns": ((360, 75), 0, lambda p: p["most_tiles"] > p["tiles_together"] and p["outer_stages"]),
     "short runs of columns": ((70, 10, 5), 1, lambda p: p["alike_lines"] == 350),
     "primes without a butterfly": ((9, 17 * 19), 1, lambda p: [*p["radices"][:2]] == [17, 19]),
+    "rows that would collide": ((40, 1024), 1, lambda p: p["is_folded"]),
     "the largest such prime": ((101, 9), 0, lambda p: p["radices"][0] == 101),
 }
 
@@ -243,6 +244,15 @@ def test_cpu_strips(fresh_queue, tiny_cpu, case):
         check_dft(fresh_queue, "builtin-cpu", normal(shape, "c8"), axes=axes)
         check_dft(fresh_queue, "builtin-cpu", normal(shape), axes=axes, **FROM_REAL)
     assert any(map(holds, cpu_passes(calls)))
+
+
+def test_a_cpu_prefetches_short_rows_only_beyond_its_cache(tiny_cpu):
+    queue = queue_like(**TINY_CPU, cache_bytes=8 << 10)
+    for lines, prefetches in (3, False), (150, True):
+        with launched(queue) as calls:
+            check_dft(queue, "builtin-cpu", normal((lines, 12), "c8"), axes=1)
+        (each,) = cpu_passes(calls)
+        assert bool(each["source_prefetch_distance"]) == bool(each["target_prefetch_distance"]) == prefetches
 
 
 def test_a_cpu_folds_long_rows(tiny_cpu):

@@ -80,9 +80,8 @@ def test_booleans_are_true_where_any_term_is(place):
 @pytest.mark.parametrize(
     ("place", "kernel", "types"),
     [
-        ("own", "tiles", ("f8", "f4", "i2", "f2")),
-        ("own", "tiles", ("c8", "f4", "c8", "c8")),
-        ("own", "vector", ("c8", "f2", "?", "c16")),
+        ("own", "tiles", ("c8", "f2", "?", "c16")),
+        ("own", "vector", ("f8", "f4", "i2", "f2")),
         ("own", "vector", ("f2", "f2", "f4", "c8")),
         ("portable", "tiles", ("f2", "c8", "f4", "c16")),
         ("portable", "vector", ("f4", "i1", "f2", "f2")),

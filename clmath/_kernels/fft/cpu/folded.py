@@ -4,6 +4,7 @@ from clmath._kernels.fft.passes import Pass
 from clmath._problem.dft import Kind
 
 _LEAST_TILE_POINTS = 32
+_COLLIDING_POINTS = 1024  # such rows, and the legs of their tile's butterflies, fall in the same cache sets
 _ONE_CORE_TILE_POINTS = 2048  # one core has done this before two launches on all would have
 
 
@@ -13,7 +14,8 @@ def is_folded(fft_pass: Pass, lanes: int, capacity: int, cores: int) -> bool:
     if remainder or not _LEAST_TILE_POINTS <= length <= capacity:
         return False
     # Tiles of whole lines take fewer shuffles, so they are faster as long as they are full and cached.
-    if 2 * fft_pass.points <= capacity and 2 * fft_pass.line_count > lanes * cores:
+    collides = kind is Kind.COMPLEX and fft_pass.points % _COLLIDING_POINTS == 0
+    if 2 * fft_pass.points < capacity and not collides and 2 * fft_pass.line_count > lanes * cores:
         return False
     if length > _ONE_CORE_TILE_POINTS and fft_pass.line_count < cores:
         return False

@@ -19,6 +19,7 @@ from clmath._kernels.fft.cpu.strips import (
     has_mirror_lines,
     maps_whole_lines,
     nearest_points,
+    prefetch_distance,
     strips_for,
 )
 from clmath._kernels.fft.passes import Dim, Pass
@@ -42,8 +43,11 @@ def plan_cpu(problem: FftProblem, profile: DeviceProfile, scratch: Scratch) -> l
     if isinstance(problem, DftProblem) and isinstance(problem.kind, Cosine):
         problem, is_cosine = replace(problem, kind=HalvedCosine(*problem.kind)), True
     limits = cpu_limits(profile, problem.dtype, is_cosine)
-    passes = [each for part in _cached_parts(problem, limits) for each in plan_passes(part, limits, scratch)]
-    return [_call(fft_pass, profile) for fft_pass in passes]
+    parts = [plan_passes(part, limits, scratch) for part in _cached_parts(problem, limits)]
+    # Prefetching what is cached would only cost time. A source and a target each take this much.
+    nbytes = sum(first.line_count * first.points * first.dtype.itemsize for first, *_ in filter(None, parts))
+    prefetches = 4 * nbytes > profile.cache_bytes
+    return [_call(fft_pass, profile, prefetches=prefetches) for passes in parts for fft_pass in passes]
 
 
 def _cached_parts(problem: FftProblem, limits: Limits) -> list[FftProblem]:
@@ -103,7 +107,7 @@ def _stages(length: int, profile: DeviceProfile) -> tuple[int, ...]:
     return (*others, largest) if length > 1 else ()
 
 
-def _call(fft_pass: Pass, profile: DeviceProfile) -> KernelCall:
+def _call(fft_pass: Pass, profile: DeviceProfile, *, prefetches: bool) -> KernelCall:
     costs, dtype = profile.fft, fft_pass.dtype
     dims = [
         dim._replace(filter_spectrum=2 * dim.filter_spectrum)
@@ -146,6 +150,7 @@ def _call(fft_pass: Pass, profile: DeviceProfile) -> KernelCall:
         maps_whole_lines=maps_whole_lines(fft_pass),
         twiddle_indices=_twiddle_order(fft_pass) // fft_pass.length,
         **strips._asdict(),
+        **_prefetch_fields(dims[0] if prefetches else Dim(1), source),
         **_stage_fields(stages, source),
         dims=dims,
     )
@@ -155,6 +160,14 @@ def _call(fft_pass: Pass, profile: DeviceProfile) -> KernelCall:
     shares = ceil_div(fft_pass.line_count, share)
     groups = 1 if shares == 1 else costs.cpu_groups_per_core * min(shares, profile.compute_units)
     return KernelCall(source, groups, 1, arguments)
+
+
+def _prefetch_fields(rows: Dim, source: CpuSource) -> dict[str, int]:
+    lanes = source.lane_count
+    return {
+        "source_prefetch_distance": prefetch_distance(rows.source, source.source_type.itemsize, lanes),
+        "target_prefetch_distance": prefetch_distance(rows.target, source.dtype.itemsize // 2, lanes),
+    }
 
 
 def _stage_fields(stages: tuple[int, ...], source: CpuSource) -> dict[str, Any]:

@@ -76,6 +76,8 @@ class CpuSource(FftSource):
             most_tiles=np.int64,
             alike_lines=np.int64,
             tile_step=self.dim_struct,
+            source_prefetch_distance=np.int32,  # for rows, in reals. With 0 they are not prefetched
+            target_prefetch_distance=np.int32,
             outer_stages=np.int32,  # those whose blocks are too large for the first-level cache
             radices=(np.int32, MOST_STAGES + 1),  # and then ones
             rests=(np.int32, MOST_STAGES + 1),  # the product of the later radices

@@ -10,6 +10,7 @@ from clmath._kernels.fft.passes import Dim, Pass
 _NEAREST_BYTES = 16 << 10  # half of a first-level cache
 _COLUMN_RUN_BYTES = 512  # memory serves less than this from one place far more slowly
 _FEW_TILES = 4
+_PAGE_BYTES = 4096
 
 
 class Strips(NamedTuple):
@@ -65,6 +66,15 @@ def strips_for(fft_pass: Pass, dims: Sequence[Dim], source: CpuSource) -> Strips
     else:
         alike, step = fastest.length, _times(fastest, lanes, lanes)
     return Strips(pitch, length + 1, together, most_tiles, alike, step)
+
+
+def prefetch_distance(row_gap: int, real_bytes: int, lanes: int) -> int:
+    """In reals, as the gap between rows is: a tile, or at least a page.
+
+    Only rows that share a page gain, since the processor's own prefetcher serves longer ones.
+    """
+    page = _PAGE_BYTES // real_bytes
+    return max(lanes * row_gap, page) if 0 < 2 * row_gap <= page + lanes else 0
 
 
 def _times(dim: Dim, count: int, lines: int) -> Dim:
