@@ -231,6 +231,7 @@ CPU_STRIPS = {
     "short rows": ((301, 6), 1, lambda p: p["tiles_together"] > 1),
     "long columns": ((360, 75), 0, lambda p: p["most_tiles"] > p["tiles_together"] and p["outer_stages"]),
     "short runs of columns": ((70, 10, 5), 1, lambda p: p["alike_lines"] == 350),
+    "runs of short columns": ((64, 2, 68), 1, lambda p: p["alike_lines"] == 64 * 68),
     "primes without a butterfly": ((9, 17 * 19), 1, lambda p: [*p["radices"][:2]] == [17, 19]),
     "rows that would collide": ((40, 1024), 1, lambda p: p["is_folded"]),
     "the largest such prime": ((101, 9), 0, lambda p: p["radices"][0] == 101),

@@ -9,7 +9,8 @@ from clmath._kernels.fft.passes import Dim, Pass
 
 _NEAREST_BYTES = 16 << 10  # half of a first-level cache
 _COLUMN_RUN_BYTES = 512  # memory serves less than this from one place far more slowly
-_FEW_TILES = 4
+_FEW_TILES, _MANY_TILES = 4, 16
+_FEW_POINTS = 64  # in all the tiles of a strip. Finding its way takes about as long as transforming them
 _PAGE_BYTES = 4096
 
 
@@ -59,9 +60,11 @@ def strips_for(fft_pass: Pass, dims: Sequence[Dim], source: CpuSource) -> Strips
     most_tiles = 1 if has_mirror_lines(fft_pass) else min(most_tiles, room)
 
     fastest, second = dims[:2]
-    if fastest.length < _FEW_TILES * lanes and second.length > 1 and most_tiles > 1:
-        # After so many lines, the lanes fall among the short runs as they did before.
-        lines = lcm(fastest.length, lanes)
+    # After so many lines, the lanes fall among the runs along the fastest dimension as they did before.
+    lines = lcm(fastest.length, lanes)
+    repeats = fastest.length * second.length // lines
+    has_small_runs = fastest.length * length < _FEW_POINTS * lanes and repeats >= _MANY_TILES
+    if (fastest.length < _FEW_TILES * lanes or has_small_runs) and second.length > 1 and most_tiles > 1:
         alike, step = fastest.length * second.length, _times(second, lines // fastest.length, lines)
     else:
         alike, step = fastest.length, _times(fastest, lanes, lanes)
