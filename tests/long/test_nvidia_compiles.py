@@ -14,11 +14,11 @@ import pytest
 from clmath._kernels.render import render
 from clmath._opencl.build import SM_90A_MARK, enable_sm_90a
 
-import gemm_samples
 from fake_devices import H100, as_nvidia
 from support import ROOT, require
 
 sys.path.append(str(ROOT / "tests/kernels"))
+import gemm_samples
 from kernel_samples import all_samples
 
 ON_GEFORCE = {
