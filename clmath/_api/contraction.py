@@ -8,7 +8,7 @@ import pyopencl as cl
 
 from clmath._api.functions import dtype_or_none
 from clmath._api.host import HostInput, as_numpy
-from clmath._api.request import Request, dispatch, layout_of
+from clmath._api.request import Request, dispatch, try_repeat
 from clmath._problem.contraction.order import search_or_path
 from clmath._problem.contraction.problem import einsum_problem, tensordot_problem
 from clmath._problem.contraction.subscripts import Sublists, sublist, tensordot_axes
@@ -38,7 +38,7 @@ def einsum(
         subscripts, operands = _interleaved((subscripts, *operands))
     search = None if optimize is True else search_or_path(optimize)
     key = einsum_problem, subscripts, search, dtype, backend
-    signature, result = _repeat(key, operands, out, queue, wait_for)
+    signature, result = try_repeat(key, operands, _SCALAR_VALUES, out, queue, wait_for)
     if result is not None:
         return result
     dtype = dtype_or_none(dtype)
@@ -65,26 +65,14 @@ def tensordot(
     `dtype`, `out`, `queue`, `wait_for` and `backend` are as in clmath.gemm.
     """
     summed = axes if type(axes) is int else tensordot_axes(axes)
-    signature, result = _repeat((tensordot_problem, summed, dtype, backend), (a, b), out, queue, wait_for)
+    key = tensordot_problem, summed, dtype, backend
+    signature, result = try_repeat(key, (a, b), _SCALAR_VALUES, out, queue, wait_for)
     if result is not None:
         return result
     dtype = dtype_or_none(dtype)
     inputs, options = _typed({"a": a, "b": b}, dtype), {"axes": summed, "dtype": dtype}
     request = Request(tensordot_problem, inputs, options, out, queue, wait_for, backend, scalars=_SCALARS)
     return dispatch(request, signature)
-
-
-def _repeat(key: tuple[Any, ...], operands: Sequence[Any], out: Any, queue: Any, wait_for: Any) -> Any:
-    """The signature of a call on device arrays, and its result if it has been made before."""
-    signature = None
-    try:
-        signature = key, layout_of(out), *map(layout_of, operands)
-        on = operands[0].queue if queue is None else queue
-        state = on._clmath.state
-        plans = state.calls[signature]
-    except (AttributeError, LookupError, TypeError):  # numpy operands, a new signature or bad arguments
-        return signature, None
-    return signature, state.run(plans, on, operands, out, _SCALAR_VALUES, wait_for)
 
 
 def _interleaved(arguments: tuple[Any, ...]) -> tuple[Sublists, tuple[Any, ...]]:

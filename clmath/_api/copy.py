@@ -5,7 +5,7 @@ from typing import Any
 
 from pyopencl.array import Array
 
-from clmath._api.request import Request, dispatch, layout_of
+from clmath._api.request import Request, dispatch, try_repeat
 from clmath._problem.base import Problem
 from clmath._problem.copy import roll_problem
 from clmath._runtime.events import supersede
@@ -20,16 +20,9 @@ def dispatch_copy(
     wait_for: Any,
     backend: Any = None,
 ) -> Any:
-    signature = plans = None
-    try:
-        signature = validate, layout_of(x), layout_of(out), backend, *options.values()
-        on: Any = x.queue if queue is None else queue
-        state = on._clmath.state
-        plans = state.calls[signature]
-    except (AttributeError, KeyError, TypeError):  # a numpy operand, a new signature or bad arguments
-        pass
-    if plans is not None:
-        return state.run(plans, on, (x,), out, (), wait_for)
+    signature, result = try_repeat((validate, backend, *options.values()), (x,), (), out, queue, wait_for)
+    if result is not None:
+        return result
     return dispatch(Request(validate, {"x": x}, options, out, queue, wait_for, backend), signature)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from clmath._api.request import Request, dispatch, layout_of
+from clmath._api.request import Request, dispatch, try_repeat
 from clmath._problem.functions.trace import traced
 
 
@@ -32,16 +32,9 @@ def call_with_functions(
             traces.append(trace)
             arrays += captured_arrays
             numbers += captured_numbers
-    signature = plans = None
-    try:
-        signature = key, *traces, layout_of(out), *map(layout_of, arrays)
-        on = arrays[0].queue if queue is None else queue
-        state = on._clmath.state
-        plans = state.calls[signature]
-    except (AttributeError, KeyError, TypeError):  # numpy operands, a new signature or bad arguments
-        pass
-    if plans is not None:
-        return state.run(plans, on, arrays, out, numbers, wait_for)
+    signature, result = try_repeat((key, *traces), arrays, numbers, out, queue, wait_for)
+    if result is not None:
+        return result
 
     request = describe()
     array_names = [*request.inputs, *(name for trace in traces for name in trace.array_names)]

@@ -4,7 +4,7 @@ Every public function describes its call as a Request. Most first look for a rep
 themselves, since that must cost only a few microseconds.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -55,6 +55,24 @@ class Request:
     scalars: dict[str, Any] = field(default_factory=dict)  # the values of those that the problem lists
     own_inputs: tuple[str, ...] = ()  # arrays of clmath's own, which have no say in where the result goes
     result_is_own: bool = False  # it then stays on the device, and comes from no pool of the user's
+
+
+def try_repeat(
+    key: Any, arrays: Sequence[Any], numbers: tuple[Any, ...], out: Any, queue: Any, wait_for: Any
+) -> tuple[Any, Any]:
+    """The signature of a call on device arrays, and its result if such a call has been made before.
+
+    `key` is all that validation reads besides the layouts.
+    """
+    signature = None
+    try:
+        signature = key, layout_of(out), *map(layout_of, arrays)
+        on = arrays[0].queue if queue is None else queue
+        state = on._clmath.state
+        plans = state.calls[signature]
+    except (AttributeError, LookupError, TypeError):  # numpy operands, a new signature or bad arguments
+        return signature, None
+    return signature, state.run(plans, on, arrays, out, numbers, wait_for)
 
 
 def dispatch(request: Request, signature: Any = None) -> Any:

@@ -73,19 +73,24 @@ class Transform(Case):
 
 
 @dataclass(frozen=True)
-class WeightedTransform(Case):
-    """A centered transform of a batch, with an array's product before it and its sum after it."""
+class _Batch(Case):
+    """Transforms along every axis but the first."""
 
     operation = "dft"
 
     shape: Shape
 
-    def __str__(self) -> str:
-        return f"{title(self.shape, self.dtype)}, centered, with pre and post"
-
     @property
     def _axes(self) -> Shape:
         return tuple(range(1, len(self.shape)))
+
+
+@dataclass(frozen=True)
+class WeightedTransform(_Batch):
+    """A centered transform of a batch, with an array's product before it and its sum after it."""
+
+    def __str__(self) -> str:
+        return f"{title(self.shape, self.dtype)}, centered, with pre and post"
 
     def call(self, *operands: Any, out: Any = None, backend: str | None = None) -> Any:
         x, weights = operands
@@ -110,19 +115,11 @@ class WeightedTransform(Case):
 
 
 @dataclass(frozen=True)
-class Filtering(Case):
+class Filtering(_Batch):
     """A Fourier filter of a batch, each of whose items has its own array as the response."""
-
-    operation = "dft"
-
-    shape: Shape
 
     def __str__(self) -> str:
         return f"{title(self.shape, self.dtype)}, through a Fourier filter"
-
-    @property
-    def _axes(self) -> Shape:
-        return tuple(range(1, len(self.shape)))
 
     @property
     def _is_real(self) -> bool:
@@ -156,20 +153,13 @@ def _functions(weights: Any) -> tuple[Callable[[Any], Any], Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
-class Convolution(Case):
+class Convolution(_Batch):
     """Of a batch of signals with one filter."""
 
-    operation = "dft"
-
-    shape: Shape
     taps: Shape  # along each axis but the first
 
     def __str__(self) -> str:
         return f"{title(self.shape, self.dtype)}, convolved with {' x '.join(map(str, self.taps))} taps"
-
-    @property
-    def _axes(self) -> Shape:
-        return tuple(range(1, len(self.shape)))
 
     def call(self, *operands: Any, out: Any = None, backend: str | None = None) -> Any:
         return fftconvolve(operands[0], operands[1], axes=self._axes, out=out, backend=backend)
