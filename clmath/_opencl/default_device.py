@@ -7,6 +7,7 @@ import pyopencl as cl
 
 from clmath._opencl.cache_folders import why_pocl_cannot_start
 from clmath._opencl.device_info import shares_host_memory
+from clmath._opencl.pocl_threads import pinning_pocl_threads
 from clmath.errors import NoDeviceError
 
 _CPU_DRIVERS = {
@@ -18,6 +19,7 @@ INSTALL_ADVICE = "install your GPU's OpenCL driver, or a CPU driver: " + _CPU_DR
 )
 
 
+@pinning_pocl_threads()  # Some loaders start each driver here, to count its devices.
 def all_platforms() -> list[cl.Platform]:
     try:
         return cl.get_platforms()
@@ -25,6 +27,7 @@ def all_platforms() -> list[cl.Platform]:
         return []
 
 
+@pinning_pocl_threads()
 def devices_of(platform: cl.Platform) -> list[cl.Device]:
     try:
         return platform.get_devices()
