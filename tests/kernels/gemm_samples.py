@@ -134,6 +134,8 @@ def samples(profile):
         if backends[0] == "builtin-cpu":
             add("blocks", "builtin-cpu", dense(dtype, 64, 64, 64))
             add("few-columns", "builtin-cpu", dense(dtype, 4096, 8, 512))
+            add("few-rows", "builtin-cpu", dense(dtype, 3, 4096, 512))
+            add("small-matrices", "builtin-cpu", dense(dtype, 5, 7, 6, (4096,)))
             add("vector", "builtin-cpu", dense(dtype, 1, 64, 64))
         elif backends[0] != "builtin-portable":
             tiles = tiles_of(backends[0], dtype, profile)

@@ -65,7 +65,7 @@ def additions_in_a_row(call):
     if family == "cpu/gemv":
         return slice_k // source.width if product["b_along_k"] else slice_k
     if family == "cpu/blocked":
-        return slice_k // source.kc
+        return slice_k // int(call.arguments["block_k"])
     if family == "portable" or source.is_half:
         return max(slice_k, in_reduction)
     return max(slice_k // source.block_k if family == "nvidia/wgmma" else 0, in_reduction)  # mma has doubles

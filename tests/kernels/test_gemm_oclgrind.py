@@ -39,8 +39,9 @@ def templates(sources):
 if kernel == "cpu":
     assert templates(check(7, 19, 9, (2,))) == {"cpu/blocked"}
     assert templates(check(3, 17, 270)) == {"cpu/blocked", "gemv"}
-    few_columns = check(9, 11, 5, costs=replace(COSTS, cpu_min_specialised_bytes=0))[0]
-    assert few_columns.packs_a == (dtype == "float16")
+    eager = replace(COSTS, cpu_min_specialised_bytes=0, cpu_min_saved_clocks=0)
+    in_place = check(5, 11, 9, costs=eager)[0]
+    assert (in_place.packs_a, in_place.packs_b) == (dtype == "float16", False)
     assert templates(check(1, 19, 21)) == {"cpu/gemv"}
 elif kernel == "gemv":
     sources = check(1, 35, 70) + check(6, 3, 5, (7,)) + check(3, 1, 1104) + check(2, 9, 72) + check(9, 8, 4)

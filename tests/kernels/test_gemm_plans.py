@@ -57,7 +57,7 @@ def test_many_shapes_share_few_kernels_whose_parameters_match(backend, profile, 
     calls = {
         call.source: call for shape in shapes for call in planned(backend, dense(dtype, *shape), profile)
     }
-    assert len(calls) <= (8 if profile.is_cpu else 40)
+    assert len(calls) <= (25 if profile.is_cpu else 40)
     for source, call in calls.items():
         parameters = parameters_of(render(source), source.kernel_name)
         assert len(in_order(call.arguments, parameters)) >= len(call.arguments)
@@ -167,7 +167,7 @@ def test_the_portable_kernel_reads_vectors_only_within_lines():
         ("gemv-float32-thin", {"adds_slices": True}, "one result"),
         ("cpu-blocked-float32-blocks", {"mr": 5}, "multiple of MR"),
         ("cpu-blocked-float32-blocks", {"kc": 100}, "whole vectors"),
-        ("cpu-gemv-float32-vector", {"vector_bytes": 128}, "16, 32 or 64"),
+        ("cpu-gemv-float32-vector", {"vector_bytes": 128}, "2, 4, 8 or 16"),
     ],
 )
 def test_a_source_refuses_what_its_template_cannot_do(sample, change, message):

@@ -117,18 +117,3 @@ def test_tensor_cores_convert_their_factors(a_type, b_type):
         a, b = normal((m, k), a_type), normal((k, n), b_type, 1)
         source = source_of(queue, "builtin-hopper", a, b, trans_a=op, trans_b=op)
         assert (source.template, source.a_type, source.b_type) == ("gemm/nvidia/mma.cl.j2", a_type, b_type)
-
-
-@pytest.mark.skipif(not own_profile().is_cpu, reason="needs a CPU")
-@pytest.mark.parametrize(("dtype", "n", "vectors"), [("f4", 20, 3), ("c8", 3, 1)])
-def test_a_cpu_reads_a_in_place_where_columns_are_few(dtype, n, vectors):
-    queue = shared_queue_like(vector_bytes=32, gemm=replace(COSTS, cpu_min_specialised_bytes=0))
-    a, b, c = normal((2, 53, 1100), dtype)[:, ::-1], normal((1100, n), dtype, 1), normal((2, 53, n), dtype, 2)
-    wide = {"trans_a": "T", "trans_b": "T"}
-    for source in (
-        source_of(queue, "builtin-cpu", a, b),  # whose shortest rows spill into the next ones
-        source_of(queue, "builtin-cpu", a, b, c),
-        source_of(queue, "builtin-cpu", a, b, c, out=c),  # whose last vector must not add c twice
-        source_of(queue, "builtin-cpu", b, a[0], **wide),
-    ):
-        assert (source.packs_a, source.nr_vectors) == (False, vectors)

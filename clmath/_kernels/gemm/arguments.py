@@ -15,7 +15,7 @@ from clmath._problem.view import ALIGNMENT
 _MIN_BATCH_RANK = 3
 
 
-class _Axis(NamedTuple):
+class Axis(NamedTuple):
     """An axis's length, and its stride in each operand, in elements."""
 
     length: int
@@ -25,7 +25,7 @@ class _Axis(NamedTuple):
     out: int = 0
 
 
-AXIS_STRUCT = Struct("Axis", **dict.fromkeys(_Axis._fields, np.int64))
+AXIS_STRUCT = Struct("Axis", **dict.fromkeys(Axis._fields, np.int64))
 
 
 @cache
@@ -55,24 +55,48 @@ def batch_rank_of(product: Product) -> int:
     return batch_rank_for(len(product.batch))
 
 
-def as_struct(product: Product) -> np.ndarray:
-    a, b, out = strides_of(product.a), strides_of(product.b), strides_of(product.out)
-    c = strides_of(product.c) if product.c else [0] * len(out)
-    slice_k, rank = product.slice_k or product.k, batch_rank_of(product)
-    batch = [_Axis(length, a=a[i], b=b[i], c=c[i], out=out[i]) for i, length in enumerate(product.batch)]
-    slice_stride = 0 if product.reduces_in_kernel else product.out.size
-    return product_struct(rank).pack(
-        row=_Axis(product.m, a=a[-2], c=c[-2], out=out[-2]),
-        column=_Axis(product.n, b=b[-1], c=c[-1], out=out[-1]),
-        k=_Axis(product.k, a=a[-1], b=b[-2]),
-        slice=_Axis(product.slices, a=slice_k * a[-1], b=slice_k * b[-2], out=slice_stride),
-        batch=batch[::-1] + [_Axis(1)] * (rank - len(batch)),
-        slice_k=slice_k,
+class Layout(NamedTuple):
+    """All that a kernel is told of one matrix product in a batch."""
+
+    row: Axis
+    column: Axis
+    k: Axis
+    conjugate_a: bool
+    conjugate_b: bool
+    has_c: bool
+    a_along_k: bool
+    b_along_k: bool
+
+
+def layout_of(product: Product) -> Layout:
+    a, b, c, out = _strides(product)
+    return Layout(
+        row=Axis(product.m, a=a[-2], c=c[-2], out=out[-2]),
+        column=Axis(product.n, b=b[-1], c=c[-1], out=out[-1]),
+        k=Axis(product.k, a=a[-1], b=b[-2]),
         conjugate_a=product.conjugate_a,
         conjugate_b=product.conjugate_b,
         has_c=product.c is not None,
         a_along_k=product.a_along_k,
         b_along_k=product.b_along_k,
+    )
+
+
+def _strides(product: Product) -> list[list[int]]:
+    views = product.a, product.b, product.c, product.out
+    return [strides_of(view) if view else [0] * len(product.out.shape) for view in views]
+
+
+def as_struct(product: Product) -> np.ndarray:
+    a, b, c, out = _strides(product)
+    slice_k, rank = product.slice_k or product.k, batch_rank_of(product)
+    batch = [Axis(length, a=a[i], b=b[i], c=c[i], out=out[i]) for i, length in enumerate(product.batch)]
+    slice_stride = 0 if product.reduces_in_kernel else product.out.size
+    return product_struct(rank).pack(
+        **layout_of(product)._asdict(),
+        slice=Axis(product.slices, a=slice_k * a[-1], b=slice_k * b[-2], out=slice_stride),
+        batch=batch[::-1] + [Axis(1)] * (rank - len(batch)),
+        slice_k=slice_k,
         a_is_aligned=has_aligned_lines(product.a, ALIGNMENT),
     )
 

@@ -122,9 +122,10 @@ class GemmCosts:
     # CPUs.
     cpu_mr: tuple[tuple[int, int], ...]  # the micro-kernel's real rows, by the bytes of a vector register
     cpu_kc: int  # the length of k that is packed at a time
-    cpu_kc_in_place: int  # where only b is packed, and has few columns
+    cpu_kc_in_place: int  # where a is read in place
     cpu_max_rows_in_place: int  # which may all fall in one set of the first-level cache
     cpu_min_specialised_bytes: int  # as `min_specialised_bytes`
+    cpu_min_saved_clocks: int  # for which a micro-kernel other than the general one is compiled
     cpu_mc: int  # the rows of a that are packed at a time
     cpu_max_block_m: int
     cpu_max_packed_b_bytes: int  # to stay in a core's second-level cache. With less, a is packed more often
@@ -283,7 +284,8 @@ H100 = GemmCosts(
     cpu_kc=256,
     cpu_kc_in_place=1024,
     cpu_max_rows_in_place=8,
-    cpu_min_specialised_bytes=512 << 10,
+    cpu_min_specialised_bytes=128 << 10,
+    cpu_min_saved_clocks=60_000,
     cpu_mc=48,
     cpu_max_block_m=768,
     cpu_max_packed_b_bytes=512 << 10,

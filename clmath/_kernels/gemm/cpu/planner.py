@@ -1,41 +1,54 @@
 """Plans the product for a CPU. Each core gets one worker, which is a work-group of one work-item."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from clmath._kernels.arithmetic import ceil_div, round_up
 from clmath._kernels.call import KernelCall
-from clmath._kernels.gemm.arguments import product_arguments
-from clmath._kernels.gemm.cpu.sources import BlockedSource, CpuGemvSource, VectorSource, parts_of
+from clmath._kernels.gemm.arguments import Layout, layout_of, product_arguments
+from clmath._kernels.gemm.cpu.micro_kernel import MicroKernel, best_micro_kernel, vector_sizes
+from clmath._kernels.gemm.cpu.sources import BlockedSource, CpuGemvSource, VectorSource
 from clmath._kernels.gemm.method import Method
 from clmath._kernels.gemm.product import Product
 from clmath._kernels.gemm.split_k import Split, longest_accurate_slice
 from clmath._kernels.profile import DeviceProfile
 from clmath._kernels.scratch import Scratch
-from clmath._problem.operand import real_type
 
-# With more, the vectors of b would leave too few registers for the rows of accumulators.
-_MAX_NR_VECTORS = 3
-_TERMS_FOR_A_STORE = 8  # Storing one result by itself takes as long as gathering this many elements.
+# Of a b that is read in place, a block of k has this many bytes, or as many rows as prefetchers can follow.
+_STREAMED_BYTES, _STREAMED_ROWS = 32 << 10, 16
+_LEAST_PANEL_ROWS = 32  # however short k is, a block's rows of totals must stay in the cache too
+_PAGE_BYTES = 4096
+# A stack of so many matrices, with no longer side, gets a kernel that is compiled for their layout.
+_LEAST_FIXED_BATCH, _MOST_FIXED_SIDE = 256, 32
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _CpuMethod(Method):
-    vector_bytes: int
+    transposes: bool  # whether it computes the result's transpose
+    fixes_layout: bool
 
     # More than one micro-tile each way, with ragged edges.
     check_sizes = (13, 35, 19)
 
+    def sample_sizes(self, product: Product) -> tuple[int, int, int] | None:
+        return (product.m, product.n, product.k) if self.fixes_layout else self.check_sizes
+
+    def _fixed(self, product: Product) -> Layout | None:
+        return layout_of(product) if self.fixes_layout and product.slices == 1 else None
+
     def converts(self, product: Product) -> bool:
         return True
 
-    def _width(self, product: Product) -> int:
-        return self.vector_bytes // product.accumulator_type.itemsize
+    def plan(self, product: Product, profile: DeviceProfile, scratch: Scratch) -> list[KernelCall]:
+        if self.transposes:
+            return replace(self, transposes=False).plan(product.transposed(), profile, scratch)
+        return super().plan(product, profile, scratch)
 
     def split(self, product: Product, profile: DeviceProfile) -> Split:
         costs = profile.gemm
-        blocks = product.tiles(costs.cpu_min_block_m, costs.cpu_min_block_vectors * self._width(product))
+        width = vector_sizes(product, profile)[-1] // product.accumulator_type.itemsize
+        blocks = product.tiles(costs.cpu_min_block_m, costs.cpu_min_block_vectors * width)
         wanted = min(profile.compute_units // blocks, product.k // costs.cpu_min_slice_k)
         (slices,) = self.allowed_slices([wanted], product, profile)
         return Split(round_up(ceil_div(product.k, slices), costs.cpu_kc))
@@ -43,61 +56,75 @@ class _CpuMethod(Method):
 
 @dataclass(frozen=True)
 class Blocked(_CpuMethod):
-    """Packs pieces of the factors for a micro-kernel."""
+    """Takes pieces of the factors through a micro-kernel."""
 
-    nr_vectors: int = 2
-    packs_a: bool = True
-    transposes: bool = False
-
-    def oriented(self, product: Product) -> Product:
-        return product.transposed() if self.transposes and product.n > product.m else product
+    kernel: MicroKernel
 
     def longest_slice(self, product: Product, profile: DeviceProfile) -> int:
-        """The micro-kernel starts a new sum for each KC of k."""
-        return longest_accurate_slice(product, profile, profile.gemm.cpu_kc)
+        """The micro-kernel starts a new sum for each block of k."""
+        terms = min(self._longest_block(product, profile), profile.gemm.cpu_kc)
+        return longest_accurate_slice(product, profile, terms)
 
     def multiply(self, product: Product, profile: DeviceProfile, scratch: Scratch) -> list[KernelCall]:
         costs = profile.gemm
-        accumulators = 2 * dict(costs.cpu_mr)[self.vector_bytes] // parts_of(product.a.dtype)
-        mr = accumulators // self.nr_vectors
-        if self.nr_vectors == 1 or not self.packs_a:
-            mr = min(mr, costs.cpu_max_rows_in_place)
         source = BlockedSource.for_product(
             product,
             profile,
-            vector_bytes=self.vector_bytes,
-            mr=mr,
-            nr_vectors=self.nr_vectors,
-            packs_a=self.packs_a,
+            **self.kernel._asdict(),
             mc=costs.cpu_mc,
-            kc=costs.cpu_kc if self.packs_a else costs.cpu_kc_in_place,
+            kc=self._kc(profile),
+            fixed=self._fixed(product),
         )
-        block_m, block_n = _best_block(product, source, profile)
-        packed_a, packed_b, totals = source.mc * source.a_pitch, source.kc * block_n, block_m * block_n
-        return [_call(source, product, block_m, block_n, packed_a + packed_b + totals, profile, scratch)]
+        # The blocks of k are equal, as a short last one would pay for a whole pass over the totals.
+        k = min(product.k, product.slice_k or product.k)
+        block_k = ceil_div(k, ceil_div(k, self._longest_block(product, profile)))
+        block_k = min(round_up(block_k, source.a_width), source.kc)
+        if source.fixed:
+            block_m, block_n, block_k = product.m, round_up(product.n, source.nr), k
+        else:
+            block_m, block_n = _best_block(product, source, block_k, profile)
+        packed_a, packed_b = source.packs_a * source.mc * source.a_pitch, source.packs_b * block_k * block_n
+        totals = (source.mr if block_k >= k else block_m) * block_n
+        call = _call(source, product, block_m, block_n, packed_a + packed_b + totals, profile, scratch)
+        return [replace(call, arguments={**call.arguments, "block_k": np.int32(block_k)})]
+
+    def _kc(self, profile: DeviceProfile) -> int:
+        return profile.gemm.cpu_kc if self.kernel.packs_a else profile.gemm.cpu_kc_in_place
+
+    def _longest_block(self, product: Product, profile: DeviceProfile) -> int:
+        """Of k. From a b in place, the micro-kernel reads a little of each row, and must soon return."""
+        if self.kernel.packs_b:
+            return self._kc(profile)
+        rows = _STREAMED_BYTES // (product.n * product.b.dtype.itemsize)
+        return min(max(rows, _STREAMED_ROWS), self._kc(profile))
 
 
 @dataclass(frozen=True)
 class CpuGemv(_CpuMethod):
     """A vector times a matrix, where packing the matrix would take longer than the product."""
 
-    def oriented(self, product: Product) -> Product:
-        return product if product.m == 1 else product.transposed()
+    vector_bytes: int
 
     def longest_slice(self, product: Product, profile: DeviceProfile) -> int:
         """Along k, each lane of a vector has its own sum."""
-        return longest_accurate_slice(product, profile, self._width(product) if product.b_along_k else 1)
+        width = self.vector_bytes // product.accumulator_type.itemsize
+        return longest_accurate_slice(product, profile, width if product.b_along_k else 1)
 
     def multiply(self, product: Product, profile: DeviceProfile, scratch: Scratch) -> list[KernelCall]:
-        source = CpuGemvSource.for_product(product, profile, vector_bytes=self.vector_bytes)
+        source = CpuGemvSource.for_product(
+            product, profile, vector_bytes=self.vector_bytes, fixed=self._fixed(product)
+        )
         pieces = ceil_div(profile.compute_units, product.batch_size * product.slices)
         unit = source.lines_at_once * source.width
         widest = round_up(profile.gemm.cpu_gemv_max_vectors * source.width, unit)
-        block_n = min(round_up(ceil_div(product.n, pieces), unit), widest)
-        return [_call(source, product, 1, block_n, block_n, profile, scratch)]
+        block_n = product.n if source.fixed else min(round_up(ceil_div(product.n, pieces), unit), widest)
+        # Dot products are stored in whole vectors, of which the last may reach past the block.
+        return [_call(source, product, 1, block_n, block_n + source.width, profile, scratch)]
 
 
-def _best_block(product: Product, source: BlockedSource, profile: DeviceProfile) -> tuple[int, int]:
+def _best_block(
+    product: Product, source: BlockedSource, block_k: int, profile: DeviceProfile
+) -> tuple[int, int]:
     """The block M and N that give the busiest core the least to do."""
     costs, cores = profile.gemm, profile.compute_units
 
@@ -110,7 +137,8 @@ def _best_block(product: Product, source: BlockedSource, profile: DeviceProfile)
         work = block_m * block_n / source.width + costs.cpu_pack_cost * (block_m + block_n)
         return ceil_div(product.tiles(block_m, block_n), cores) * work
 
-    widest = costs.cpu_max_packed_b_bytes // (source.kc * product.accumulator_type.itemsize)
+    rows = max(block_k, _LEAST_PANEL_ROWS)
+    widest = costs.cpu_max_packed_b_bytes // (rows * product.accumulator_type.itemsize)
     heights, widths = sizes(product.m, costs.cpu_max_block_m, source.mr), sizes(product.n, widest, source.nr)
     return min(((block_m, block_n) for block_m in heights for block_n in widths), key=time)
 
@@ -125,6 +153,8 @@ def _call(
     scratch: Scratch,
 ) -> KernelCall:
     """Each worker gets `worker_length` accumulators of working space."""
+    # Prefetchers reach to the end of a page, so they would take lines from a neighbour's space.
+    worker_length = round_up(worker_length, source.width) + _PAGE_BYTES // source.accumulator_type.itemsize
     blocks = product.tiles(block_m, block_n)
     fitting = profile.scratch_limit // 2 // (worker_length * product.accumulator_type.itemsize)
     workers = max(1, min(blocks, profile.compute_units, fitting))
@@ -141,36 +171,19 @@ def _call(
 
 def _streams(product: Product) -> bool:
     """Whether it is a row times a matrix whose lines CpuGemv can read in vectors."""
-    if product.b_along_k:
-        return product.m == 1 and product.a.strides[-1] == product.b.strides[-2] == 1
-    return product.m == 1 and product.b.strides[-1] == 1
-
-
-def _reads_a_in_place(product: Product) -> bool:
-    is_plain = product.a.dtype == product.accumulator_type and not product.conjugate_a
-    return is_plain and product.a_along_k and product.a.strides[-1] == 1
-
-
-def _for_few_columns(product: Product, vector_sizes: list[int], *, transposes: bool) -> Blocked:
-    """The micro-kernel is as wide as wastes least, and each element of a is used too seldom to pack it."""
-    row_bytes = product.n * real_type(product.accumulator_type).itemsize * parts_of(product.b.dtype)
-    vector_bytes = next((size for size in vector_sizes if size >= row_bytes), vector_sizes[-1])
-    vectors = ceil_div(row_bytes, vector_bytes)
-    nr_vectors = ceil_div(vectors, ceil_div(vectors, _MAX_NR_VECTORS))
-    return Blocked(vector_bytes, nr_vectors, not _reads_a_in_place(product), transposes)
+    return product.m == 1 and product.b.strides[-2 if product.b_along_k else -1] == 1
 
 
 def choose(product: Product, profile: DeviceProfile) -> Method:
-    known_sizes = sorted(dict(profile.gemm.cpu_mr))
-    vector_sizes = [size for size in known_sizes if size <= profile.vector_bytes] or known_sizes[:1]
-    vector_bytes, transpose = vector_sizes[-1], product.transposed()
-    if _streams(product) or (product.m > 1 and _streams(transpose)):
-        return CpuGemv(vector_bytes)
-    if product.moved_bytes >= profile.gemm.cpu_min_specialised_bytes:
-        few = 2 * _MAX_NR_VECTORS * vector_bytes // product.accumulator_type.itemsize
-        if product.n <= few:
-            return _for_few_columns(product, vector_sizes, transposes=False)
-        # The transpose stores its results one by one, but need not gather the columns of b.
-        if product.m <= few and product.k >= _TERMS_FOR_A_STORE * product.m and transpose.a.strides[-1] == 1:
-            return _for_few_columns(transpose, vector_sizes, transposes=True)
-    return Blocked(vector_bytes)
+    """A small product takes a general kernel, since compiling another would take longer than it saves."""
+    is_specialised = product.moved_bytes >= profile.gemm.cpu_min_specialised_bytes
+    is_small = max(product.m, product.n, product.k) <= min(_MOST_FIXED_SIDE, profile.gemm.cpu_kc)
+    fixes = is_specialised and is_small and product.batch_size >= _LEAST_FIXED_BATCH
+    for transposes, row in (False, product), (True, product.transposed()):
+        if _streams(row):
+            sizes = vector_sizes(product, profile)
+            line_bytes = (row.k if row.b_along_k else row.n) * row.accumulator_type.itemsize
+            fitting = [size for size in sizes if size <= line_bytes and is_specialised]
+            return CpuGemv(max(fitting, default=sizes[-1]), transposes=transposes, fixes_layout=fixes)
+    kernel, transposes = best_micro_kernel(product, profile, is_fixed=fixes)
+    return Blocked(kernel, transposes=transposes, fixes_layout=fixes)
