@@ -22,7 +22,7 @@ from clmath._kernels.profile import DeviceProfile
 from clmath._kernels.shuffles import Exchange, transposition
 from clmath._problem.functions.expression import Expression, Node
 
-_LEAST_WIDTH, _MOST_WIDTH = 4, 16
+LEAST_WIDTH, _MOST_WIDTH = 4, 16
 _BLOCK_ELEMENTS = 1 << 14
 _LEAST_BLOCK_ELEMENTS = 1 << 11  # enough to outweigh finding a block
 # PoCL gives its first thread one group more than its share, which matters less the more there are.
@@ -85,10 +85,11 @@ def plan(
         walk = _in_widest_words(walk)
         expression = Expression((Node("array", walk.views[0].dtype, (0,)),))
     # Vectors run along the innermost axis that can fill one.
-    along = next((i for i, axis in enumerate(walk.axes) if axis.length >= _LEAST_WIDTH), 0)
+    along = next((i for i, axis in enumerate(walk.axes) if axis.length >= LEAST_WIDTH), 0)
     across = 0 if along else transposed_axis(walk)
     walk = walk if across is None else walk.starting_with(along, across)
-    width = _width(profile, expression, walk)
+    # A single short row is not worth a kernel of its own.
+    width = vector_width(profile, expression, _usual_stretch(walk.axes[0]) if walk.axes[1:] else _MOST_WIDTH)
     transposed = []
     if across and not walk.wraps and min(axis.length for axis in walk.axes[:2]) >= _MOST_WIDTH:
         transposed = transposed_inputs(walk)
@@ -134,12 +135,19 @@ def _in_widest_words(walk: Walk) -> Walk:
     return Walk(views, (Axis(2 * first.length, first.steps, wrap), *others))
 
 
-def _width(profile: DeviceProfile, expression: Expression, walk: Walk) -> int:
-    """Two registers of the widest type, since the loop's own work counts beside that of one."""
+def vector_width(profile: DeviceProfile, expression: Expression, run: int = _MOST_WIDTH) -> int:
+    """Two registers of the widest type, since the loop's own work counts beside that of one.
+
+    It is less where that does not fit a run of so many elements.
+    """
     width = 2 * profile.vector_bytes // max(working_part(node.dtype).itemsize for node in expression.nodes)
-    if len(walk.axes) > 1:  # A single short row is not worth a kernel of its own.
-        width = min(width, walk.axes[0].length)
-    return power_of_two_up_to(min(_MOST_WIDTH, max(_LEAST_WIDTH, width)))
+    return power_of_two_up_to(min(_MOST_WIDTH, max(LEAST_WIDTH, min(width, run))))
+
+
+def _usual_stretch(axis: Axis) -> int:
+    """A roll cuts each row in two. Vectors fit the shorter piece, unless that is a small part of the row."""
+    cut = min(axis.wrap.start, axis.wrap.period - axis.wrap.start) if axis.wrap else 0
+    return min(cut, axis.length) if 4 * cut > axis.length else axis.length
 
 
 def _tile_side(walk: Walk, transposed: Sequence[int]) -> int:

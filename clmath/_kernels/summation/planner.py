@@ -1,19 +1,20 @@
 """Plans a Summation. One launch sums along one axis, and leaves partial sums to a further one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from clmath._kernels.arithmetic import ceil_div, power_of_two_up_to, round_up
 from clmath._kernels.call import KernelCall
-from clmath._kernels.elementwise.functions.code import Code
-from clmath._kernels.elementwise.map import Access, MapSource, access_of_step
+from clmath._kernels.elementwise.cpu import LEAST_WIDTH, vector_width
+from clmath._kernels.elementwise.map import Access, access_of_step
 from clmath._kernels.elementwise.walk import Axis, Walk, group_size_for, rank_for
 from clmath._kernels.profile import DeviceProfile
 from clmath._kernels.scratch import Scratch
-from clmath._problem.functions.expression import Expression, Node
+from clmath._kernels.summation.sources import CpuSumSource, GpuSumSource, identity
+from clmath._problem.functions.expression import Expression
 from clmath._problem.summation import Summation
 from clmath._problem.view import View, merged_axes
 
@@ -22,44 +23,9 @@ _MAX_SERIAL_TERMS = 1024
 # On a GPU, the fewest terms that pay for a lane, the number with which it runs best, and the fewest that
 # pay for a further launch.
 _LEAST_LANE_TERMS, _USUAL_LANE_TERMS, _LEAST_SLICE_TERMS = 4, 32, 64
-_CPU_LANES = 16
-_CPU_BLOCK = 2048  # sums that stay in the first cache
 _CPU_CACHED_LINES = 128  # of an input that lies across the terms, which the next sums read again
 _CPU_ITEM_TERMS = 1 << 15  # that pay for starting a work-item
 _CPU_ITEMS_PER_CORE = 4
-
-
-@dataclass(frozen=True, kw_only=True)
-class SumSource(MapSource):
-    """Its expression is `term`, cast to the target's type."""
-
-    kernel_name = "summation"
-
-    term: Expression
-
-    @property
-    def code(self) -> Code:
-        dtype = self.term.dtype
-        add = Expression((Node("array", dtype, (0,)), Node("array", dtype, (1,)), Node("add", dtype, (0, 1))))
-        return Code({"term": self.term, "plus": add, "rounded": _identity(dtype).cast_to(self.dtypes[-1])})
-
-
-@dataclass(frozen=True, kw_only=True)
-class GpuSumSource(SumSource):
-    template = "summation/gpu.cl.j2"
-
-    group_size: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class CpuSumSource(SumSource):
-    """`accesses` are along the summed axis if `is_along`, and otherwise along the walk's first."""
-
-    template = "summation/cpu.cl.j2"
-    lanes = _CPU_LANES
-    most_results = _CPU_BLOCK
-
-    is_along: bool
 
 
 class _Sharing(NamedTuple):
@@ -89,10 +55,13 @@ def plan(problem: Summation, profile: DeviceProfile, scratch: Scratch) -> list[K
     along = summed.pop(max(range(len(summed)), key=lambda index: summed[index].length))
     others = sorted([*kept, *summed], key=spacing)
     is_along = not others or spacing(along) < spacing(others[0])
-    if profile.is_cpu and others and others[0].length < _CPU_LANES:
+    if profile.is_cpu and others and others[0].length < LEAST_WIDTH:
         others.sort(key=lambda axis: -axis.length)
     walk = Walk(tuple(views), tuple(others) or (Axis(1, (0,) * len(views)),))
-    sharing = (_cpu_sharing if profile.is_cpu else _gpu_sharing)(walk, along, is_along, profile)
+    if profile.is_cpu:
+        sharing = _cpu_sharing(problem.term, walk, along, is_along, profile)
+    else:
+        sharing = _gpu_sharing(walk, along, is_along, profile)
     slices = ceil_div(along.length, sharing.slice_terms)
     if slices == 1 and not summed:
         return _calls(problem.term, walk, along, sharing, 0, profile)
@@ -111,11 +80,7 @@ def _sum_of_partials(problem: Summation, partial: View, walk: Walk) -> Summation
     out_steps = [0, *(axis.steps[-1] * problem.out.dtype.itemsize for axis in reversed(walk.axes))]
     order = sorted(range(len(out_steps)), key=lambda axis: not out_steps[axis])
     out = problem.out.with_axes((partial.shape[axis], out_steps[axis]) for axis in order if out_steps[axis])
-    return replace(problem, term=_identity(partial.dtype), inputs=(partial.transposed(order),), out=out)
-
-
-def _identity(dtype: np.dtype) -> Expression:
-    return Expression((Node("array", dtype, (0,)),))
+    return replace(problem, term=identity(partial.dtype), inputs=(partial.transposed(order),), out=out)
 
 
 def _inputs_lie_across(walk: Walk, along: Axis) -> bool:
@@ -140,13 +105,16 @@ def _gpu_sharing(walk: Walk, along: Axis, is_along: bool, profile: DeviceProfile
     return _Sharing(is_along, lanes, min(round_up(ceil_div(terms, slices), lanes), lanes * _MAX_SERIAL_TERMS))
 
 
-def _cpu_sharing(walk: Walk, along: Axis, is_along: bool, profile: DeviceProfile) -> _Sharing:
-    terms = along.length
-    if _inputs_lie_across(walk, along):
-        return _Sharing(True, _CPU_LANES, _CPU_CACHED_LINES)
-    if is_along or walk.axes[0].length < min(terms, _CPU_LANES):
-        return _Sharing(True, _CPU_LANES, _CPU_LANES * _MAX_SERIAL_TERMS)
-    block = min(walk.axes[0].length, _CPU_BLOCK)
+def _cpu_sharing(
+    term: Expression, walk: Walk, along: Axis, is_along: bool, profile: DeviceProfile
+) -> _Sharing:
+    terms, sums = along.length, walk.axes[0].length
+    lanes = vector_width(profile, term, terms)
+    if _inputs_lie_across(walk, along) and terms >= LEAST_WIDTH:
+        return _Sharing(True, lanes, _CPU_CACHED_LINES)
+    if (is_along and terms >= LEAST_WIDTH) or sums < min(terms, LEAST_WIDTH):
+        return _Sharing(True, lanes, lanes * _MAX_SERIAL_TERMS)
+    block = min(walk.axes[0].length, CpuSumSource.most_results)
     wanted = _CPU_ITEMS_PER_CORE * profile.compute_units // (walk.size // block)
     slices = max(1, min(wanted, terms * block // _CPU_ITEM_TERMS))
     return _Sharing(False, 1, min(ceil_div(terms, slices), _MAX_SERIAL_TERMS))
@@ -173,7 +141,7 @@ def _fields(
         "term": term,
         "expression": term.cast_to(walk.views[-1].dtype),
         "dtypes": tuple(view.dtype for view in walk.views),
-        "accesses": (*accesses, "strided"),
+        "accesses": tuple(accesses),
         "rank": rank_for(walk),
         "is_wide": True,
         "wraps": False,
@@ -189,7 +157,7 @@ def _gpu_call(
     shared: dict[str, Any],
     profile: DeviceProfile,
 ) -> KernelCall:
-    accesses: list[Access] = ["strided" for _ in walk.views[:-1]]
+    accesses: list[Access] = ["strided" for _ in walk.views]
     source = GpuSumSource(**_fields(term, walk, accesses, profile), group_size=group_size_for(profile))
     axes, sums = source.cut(walk)
     blocks = ceil_div(sums * sharing.lanes, source.group_size)
@@ -210,10 +178,18 @@ def _cpu_call(
     shared: dict[str, Any],
     profile: DeviceProfile,
 ) -> KernelCall:
-    accesses = [access_of_step(step) for step in (along if sharing.is_along else walk.axes[0]).steps[:-1]]
-    source = CpuSumSource(**_fields(term, walk, accesses, profile), is_along=sharing.is_along)
+    run = along if sharing.is_along else walk.axes[0]
+    accesses = [access_of_step(step) for step in run.steps[:-1]]
+    accesses.append("dense" if run.steps[-1] == 1 and not sharing.is_along else "strided")
+    source = CpuSumSource(
+        **_fields(term, walk, accesses, profile),
+        is_along=sharing.is_along,
+        width=vector_width(profile, term, run.length),
+    )
     terms = min(along.length, sharing.slice_terms)
-    block = min(ceil_div(_CPU_ITEM_TERMS, terms), _CPU_BLOCK) if sharing.is_along else _CPU_BLOCK
+    block = source.most_results
+    if sharing.is_along:
+        block = min(ceil_div(_CPU_ITEM_TERMS, terms), block)
     axes, blocks = source.cut(walk, [block])
     arguments = shared | {"axes": axes, "blocks": np.uint32(blocks), "block_length": np.int32(block)}
     return source.call(walk, (), blocks * ceil_div(along.length, sharing.slice_terms), 1, **arguments)
