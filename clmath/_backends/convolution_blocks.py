@@ -27,8 +27,7 @@ def fitted(
     if name == "builtin-cpu":
         costs = PassCosts.on_cpu(profile, cpu_limits(profile, problem.dtype), problem.dtype)
     else:
-        if name != "builtin-portable":
-            profile = replace(profile, local_bytes=max(profile.local_bytes, profile.declarable_local_bytes))
+        profile = profile if name == "builtin-portable" else profile.roomy
         costs = PassCosts.on_gpu(profile, gpu_limits(problem, profile), problem.dtype)
     problem = in_blocks(problem, costs, is_prepared=is_prepared, is_confined=is_confined)
     first, *others = problem.geometry.windows

@@ -1,6 +1,6 @@
 """A device's profile: what its driver reports, what its vendor's manuals add, and what work costs on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -76,6 +76,11 @@ class DeviceProfile(DeviceInfo, Architecture):
     def max_launch_bytes(self) -> float:
         """The most that one launch may read from and write to global memory."""
         return MAX_LAUNCH_SECONDS * self.bytes_per_second
+
+    @property
+    def roomy(self) -> "DeviceProfile":
+        """With all the local memory that a kernel may declare."""
+        return replace(self, local_bytes=max(self.local_bytes, self.declarable_local_bytes))
 
     def max_launch_flops(self, dtype: np.dtype) -> float:
         """The most real operations that one launch may do on this type. A multiply-add is two."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import inf
 
 from clmath._kernels.profile.architectures import ARCHITECTURES
-from clmath._kernels.profile.record import HOPPER, Architecture, DeviceInfo, DeviceProfile
+from clmath._kernels.profile.record import AMPERE, HOPPER, Architecture, DeviceInfo, DeviceProfile
 
 __all__ = ["ARCHITECTURES", "profile_for", "with_architecture"]
 
@@ -74,10 +74,10 @@ def _architecture_name(info: DeviceInfo) -> str:
 
 
 def _nvidia_name(capability: tuple[int, int]) -> str:
-    if capability < (8, 0):
+    if capability < AMPERE:
         return "nvidia-older"
     if capability[0] == 8:
-        return "nvidia-8.0" if capability == (8, 0) else "nvidia-8.6"
+        return "nvidia-8.0" if capability == AMPERE else "nvidia-8.6"
     if capability == HOPPER:
         return "nvidia-9.0"
     # A chip that is newer than this table is taken for the one with the least local memory.

@@ -142,7 +142,7 @@ def _tiling(
 
 def tilings(product: Product, profile: DeviceProfile) -> list[MmaTiling]:
     """With as many stages as fit the local memory that a kernel may declare."""
-    fitting, room = [], max(profile.local_bytes, profile.declarable_local_bytes)
+    fitting, room = [], profile.roomy.local_bytes
     for tiling in deep_tilings(product, profile):
         stages = min(tiling.stages, room // tiling.source(product, profile).stage_bytes)
         if stages >= 2:

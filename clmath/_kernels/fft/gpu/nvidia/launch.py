@@ -12,18 +12,16 @@ from clmath._kernels.profile import DeviceProfile
 
 def launches(run: Sequence[Pass], profile: DeviceProfile) -> list[KernelCall]:
     is_fused, is_streamed = len(run) > 1, streaming.is_streamed(run[0], profile)
-    if is_streamed and not is_fused:
-        run = [streaming.with_bulk_copies(run[0], profile)]
     if is_streamed and is_fused:
         profile = fusion.with_saving_radices(run, profile)
+    elif is_streamed:
+        run = [streaming.with_bulk_copies(run[0], profile)]
     lines = fusion.tile_lines(run, profile)
     tiled = [tiled_pass(each, count, profile) for each, count in zip(run, lines, strict=True)]
     if is_streamed:
         tiled = [streaming.with_array_prefetch(*pair, profile) for pair in zip(run, tiled, strict=True)]
-    first, *later = tiled
-    if is_streamed:
-        prefetch = streaming.prefetch(run[0], first.lines, is_fused, profile)
-        first = replace(first, prefetch=prefetch, bulk=streaming.bulk_buffers(run[0], first))
+        prefetch = streaming.prefetch(run[0], tiled[0].lines, is_fused, profile)
+        tiled[0] = replace(tiled[0], prefetch=prefetch, bulk=streaming.bulk_buffers(run[0], tiled[0]))
     if is_fused:
-        return [kernel_call(run, [first, *later], fusion.schedule(run, lines, profile), profile)]
-    return single_calls(run[0], first, profile)
+        return [kernel_call(run, tiled, fusion.schedule(run, lines, profile), profile)]
+    return single_calls(run[0], tiled[0], profile)

@@ -13,23 +13,21 @@ from clmath._kernels.fft.gpu.nvidia.streaming import is_streamed, suits_rader
 from clmath._kernels.fft.gpu.planner import gpu_limits, plan_portable, portable_limits
 from clmath._kernels.fft.gpu.source import GpuSource
 from clmath._kernels.fft.plan import FftProblem, plan_passes
-from clmath._kernels.profile import HOPPER, DeviceProfile
+from clmath._kernels.profile import AMPERE, HOPPER, DeviceProfile
 from clmath._kernels.scratch import Scratch
-
-_AMPERE = (8, 0)
 
 
 def why_not_other_nvidia(profile: DeviceProfile) -> str | None:
     if profile.nvidia_capability == HOPPER:
         return "builtin-hopper does all that it does"
-    if profile.nvidia_capability is None or profile.nvidia_capability < _AMPERE:
+    if profile.nvidia_capability is None or profile.nvidia_capability < AMPERE:
         return "the device is no NVIDIA GPU of compute capability 8.0 or later"
     return None
 
 
 def plan_nvidia(problem: FftProblem, profile: DeviceProfile, scratch: Scratch) -> list[KernelCall]:
     """Hopper's plans, in which no pass is large enough to be streamed; unless held tiles save a pass."""
-    plans = portable_limits(problem, profile), gpu_limits(problem, _roomy(profile))
+    plans = portable_limits(problem, profile), gpu_limits(problem, profile.roomy)
     held, unheld = (len(plan_passes(problem, limits, Scratch())) for limits in plans)
     if held < unheld:
         return plan_portable(problem, profile, scratch)
@@ -40,7 +38,7 @@ def plan_nvidia(problem: FftProblem, profile: DeviceProfile, scratch: Scratch) -
 def plan_hopper(problem: FftProblem, profile: DeviceProfile, scratch: Scratch) -> list[KernelCall]:
     if calls := cosine_block_calls(problem, profile):
         return calls
-    roomy = _roomy(profile)
+    roomy = profile.roomy
     limits = gpu_limits(problem, roomy)
     runs = fused_runs(plan_passes(problem, limits, scratch), roomy)
     # Rader's stages cannot be fused. So they are offered only if Bluestein's rows would run alone anyway.
@@ -50,10 +48,6 @@ def plan_hopper(problem: FftProblem, profile: DeviceProfile, scratch: Scratch) -
         runs = fused_runs(plan_passes(problem, limits, scratch), roomy)
     calls = [call for run in runs for call in launches(run, roomy)]
     return [replace(call, checks=_checks(call, profile, roomy)) for call in calls]
-
-
-def _roomy(profile: DeviceProfile) -> DeviceProfile:
-    return replace(profile, local_bytes=max(profile.local_bytes, profile.declarable_local_bytes))
 
 
 def _checks(call: KernelCall, reported: DeviceProfile, roomy: DeviceProfile) -> tuple[SelfCheck, ...]:
