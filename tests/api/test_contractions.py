@@ -204,6 +204,19 @@ def test_long_sums_are_accurate_along_and_across_memory(kernels):
     check(queue_for(kernels), "ij,ji", whole((700, 50)), whole((50, 700), seed=1))
 
 
+@pytest.mark.parametrize("dtype", ["f4", "c8"])
+def test_a_cpus_last_vector_counts_each_term_once(dtype):
+    """It overlaps the one before, or has unused lanes. Neither may turn an infinity into NaN."""
+    queue = queue_for("cpu")
+    for terms, sums in (21, 3), (3, 2), (9, 21):
+        x = whole((sums, terms), dtype)
+        x[0, terms - 2] = np.inf
+        with launched(queue) as calls:
+            check(queue, "ij->i", x)
+            check(queue, "ij->j", x)
+        assert {call.source.template for call in calls} == {"summation/cpu.cl.j2"}
+
+
 @pytest.mark.parametrize(
     ("left", "right", "options"),
     [
