@@ -231,8 +231,7 @@ def test_the_largest_function_fits_any_device(group_size, local_bytes):
         assert MAX_ARRAYS * 16 * tile.local_elements <= local_bytes
 
 
-def test_clean_under_oclgrind():
-    run_on_oclgrind("""
+SIMULATED = """
 from functools import partial
 import numpy as np
 import elementwise_checks
@@ -260,4 +259,10 @@ for kernels in queues:
         assert (summed == np.einsum(subscripts, x, x)).all()
     z = elementwise_checks.whole_numbers((19,), "c8")
     tests.source_of(kernels, lambda z: np.where(z.real > 9, z * z, z.conj()).imag.astype("f2"), z)
-""")
+"""
+
+
+def test_clean_under_oclgrind():
+    # Oclgrind cannot run an intrinsic that its optimiser leaves where it inlines a CPU's complex loads.
+    options = "--data-races", "--uniform-writes", "--build-options", "-cl-opt-disable"
+    run_on_oclgrind(SIMULATED, options=options)
