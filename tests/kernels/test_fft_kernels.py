@@ -247,6 +247,13 @@ def test_cpu_strips(fresh_queue, tiny_cpu, case):
     assert any(map(holds, cpu_passes(calls)))
 
 
+def test_a_cpus_strips_span_as_many_short_dimensions_as_they_need(fresh_queue, tiny_cpu):
+    with launched(fresh_queue) as calls:
+        check_dft(fresh_queue, "builtin-cpu", normal((70, 4, 3, 5), "c8")[:, 1:, 1:], axes=3)
+    (each,) = cpu_passes(calls)
+    assert each["alike_lines"] == 70 * 3 * 2 and each["most_tiles"] > 1
+
+
 def test_a_cpu_prefetches_short_rows_only_beyond_its_cache(tiny_cpu):
     queue = queue_like(**TINY_CPU, cache_bytes=8 << 10)
     for lines, prefetches in (3, False), (150, True):

@@ -1,7 +1,8 @@
 """How a work-item's tiles form strips, and how those lie in its workspace. strips.cl.j2 has the terms."""
 
 from collections.abc import Sequence
-from math import lcm
+from itertools import pairwise
+from math import lcm, prod
 from typing import NamedTuple
 
 from clmath._kernels.fft.cpu.source import CpuSource
@@ -59,16 +60,26 @@ def strips_for(fft_pass: Pass, dims: Sequence[Dim], source: CpuSource) -> Strips
     room = max(source.capacity // 2 // pitch, min(_FEW_TILES, source.capacity // pitch))
     most_tiles = 1 if has_mirror_lines(fft_pass) else min(most_tiles, room)
 
-    fastest, second = dims[:2]
-    # After so many lines, the lanes fall among the runs along the fastest dimension as they did before.
-    lines = lcm(fastest.length, lanes)
-    repeats = fastest.length * second.length // lines
-    has_small_runs = fastest.length * length < _FEW_POINTS * lanes and repeats >= _MANY_TILES
-    if (fastest.length < _FEW_TILES * lanes or has_small_runs) and second.length > 1 and most_tiles > 1:
-        alike, step = fastest.length * second.length, _times(second, lines // fastest.length, lines)
-    else:
-        alike, step = fastest.length, _times(fastest, lanes, lanes)
-    return Strips(pitch, length + 1, together, most_tiles, alike, step)
+    along = _strip_dim(dims, length, lanes) if most_tiles > 1 else 0
+    inner = prod(dim.length for dim in dims[:along])
+    # After so many lines, the lanes fall among the faster dimensions as they did before.
+    lines = lcm(inner, lanes)
+    step = _times(dims[along], lines // inner, lines)
+    return Strips(pitch, length + 1, together, most_tiles, inner * dims[along].length, step)
+
+
+def _strip_dim(dims: Sequence[Dim], points: int, lanes: int) -> int:
+    """The one along which a strip's tiles follow each other: the fastest that makes strips long enough."""
+    inner = 1
+    for index, (dim, slower) in enumerate(pairwise(dims)):
+        run = inner * dim.length
+        tiles, slower_tiles = run // lcm(inner, lanes), run * slower.length // lcm(run, lanes)
+        has_small_runs = run * points < _FEW_POINTS * lanes and slower_tiles >= _MANY_TILES
+        has_few_tiles = tiles < _FEW_TILES and run < _MANY_TILES * lanes
+        if slower.length == 1 or not (has_few_tiles or has_small_runs):
+            return index
+        inner = run
+    return len(dims) - 1
 
 
 def prefetch_distance(row_gap: int, real_bytes: int, lanes: int) -> int:
