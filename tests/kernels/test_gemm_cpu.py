@@ -85,6 +85,15 @@ def test_an_infinity_where_vectors_overlap_counts_once():
     assert {(call.source.template, call.source.width) for call in calls} == {(GEMV, 8)}
 
 
+@pytest.mark.parametrize(("vector_bytes", "registers"), [(32, 16), (64, 32)])
+def test_every_micro_kernel_fits_the_registers(vector_bytes, registers):
+    profile = replace(SERVER, vector_bytes=vector_bytes)
+    problems = [dense(t, m, n, 400) for t in ("f4", "c8") for m, n in [(3, 4000), (3000, 32), (3000, 64)]]
+    sources = [planned("builtin-cpu", problem, profile)[0].source for problem in problems]
+    assert max(x.nr_vectors for x in sources) > 2
+    assert all((x.mr * x.a_parts + 1) * x.nr_vectors < registers for x in sources)
+
+
 def test_small_and_large_products_share_the_general_kernel():
     shapes = (3, 50, 40), (50, 3, 40), (4, 4, 4, (100,)), (1000, 1100, 1200), (4096, 4096, 4096)
     sources = {planned("builtin-cpu", dense("f4", *shape), SERVER)[0].source for shape in shapes}

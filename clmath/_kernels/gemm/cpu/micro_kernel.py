@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from clmath._kernels.arithmetic import ceil_div, round_up
+from clmath._kernels.arithmetic import ceil_div, power_of_two_up_to, round_up
 from clmath._kernels.gemm.cpu.sources import is_plain_factor, parts_of
 from clmath._kernels.gemm.product import Product
 from clmath._kernels.profile import DeviceProfile
@@ -44,7 +44,7 @@ def best_micro_kernel(
 ) -> tuple[MicroKernel, bool]:
     """With it, whether to compute the transpose. `is_fixed` if it is compiled for this layout anyway."""
     # This one takes any product, and is the fastest for large ones.
-    general = MicroKernel(vector_sizes(product, profile)[-1], _accumulators(product, profile) // 2)
+    general = MicroKernel(vector_sizes(product, profile)[-1], _most_rows(product, profile, 2))
     bar = _clocks(general, product, is_fixed=is_fixed)
     if not is_fixed:
         bar = min(bar / _LEAST_GAIN, bar - profile.gemm.cpu_min_saved_clocks / product.batch_size)
@@ -64,7 +64,7 @@ def _candidates(product: Product, profile: DeviceProfile, *, is_fixed: bool) -> 
         width = _b_width(product, vector_bytes)
         for nr_vectors in range(1, min(_MOST_VECTORS, ceil_div(product.n, width)) + 1):
             for packs_a in [False, True] if is_plain_a and fits_a else [True]:
-                most = _accumulators(product, profile) // nr_vectors
+                most = _most_rows(product, profile, nr_vectors)
                 most = most if packs_a or is_fixed else min(most, profile.gemm.cpu_max_rows_in_place)
                 passes = {mr: ceil_div(product.m, mr) for mr in _HEIGHTS if mr <= most}
                 mr = min(passes, key=passes.__getitem__)
@@ -106,10 +106,14 @@ def _clocks(kernel: MicroKernel, product: Product, *, is_fixed: bool) -> float:
     return total + (0 if is_direct else m * (line_clocks + _STORE_CLOCKS * ceil_div(n, width)))
 
 
-def _accumulators(product: Product, profile: DeviceProfile) -> int:
-    """The vectors of results that fit in registers. The two parts of a complex a have one each."""
-    rows = dict(profile.gemm.cpu_mr)[vector_sizes(product, profile)[-1]]
-    return 2 * rows // parts_of(product.a.dtype)
+def _most_rows(product: Product, profile: DeviceProfile, nr_vectors: int) -> int:
+    """Their accumulators must leave registers for b's vectors and one element of a.
+
+    The two parts of a complex a have accumulators of their own.
+    """
+    usual = 2 * dict(profile.gemm.cpu_mr)[vector_sizes(product, profile)[-1]]
+    registers = 2 * power_of_two_up_to(usual)
+    return min(usual, registers - nr_vectors - 1) // (nr_vectors * parts_of(product.a.dtype))
 
 
 def _real_bytes(product: Product) -> int:
