@@ -38,7 +38,7 @@ def copy(
     conjugate = conjugate and source.dtype.kind == "c"
     if source.dtype == target.dtype and scale == 1 and not conjugate:
         source, target = _as_bits(source), _as_bits(target)
-    expression = Expression((Node("array", source.dtype, (0,)),))
+    expression = Expression.identity(source.dtype)
     if conjugate:
         expression = expression.then("conjugate", source.dtype)
     numbers: list[Argument] = []

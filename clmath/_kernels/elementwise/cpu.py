@@ -20,7 +20,7 @@ from clmath._kernels.elementwise.map import (
 from clmath._kernels.elementwise.walk import Axis, Walk, Wrap, rank_for
 from clmath._kernels.profile import DeviceProfile
 from clmath._kernels.shuffles import Exchange, transposition
-from clmath._problem.functions.expression import Expression, Node
+from clmath._problem.functions.expression import Expression
 
 LEAST_WIDTH, _MOST_WIDTH = 4, 16
 _BLOCK_ELEMENTS = 1 << 14
@@ -83,7 +83,7 @@ def plan(
 ) -> KernelCall:
     if len(expression.nodes) == 1 and expression.arrays:
         walk = _in_widest_words(walk)
-        expression = Expression((Node("array", walk.views[0].dtype, (0,)),))
+        expression = Expression.identity(walk.views[0].dtype)
     # Vectors run along the innermost axis that can fill one.
     along = next((i for i, axis in enumerate(walk.axes) if axis.length >= LEAST_WIDTH), 0)
     across = 0 if along else transposed_axis(walk)
@@ -135,7 +135,7 @@ def _in_widest_words(walk: Walk) -> Walk:
     return Walk(views, (Axis(2 * first.length, first.steps, wrap), *others))
 
 
-def vector_width(profile: DeviceProfile, expression: Expression, run: int = _MOST_WIDTH) -> int:
+def vector_width(profile: DeviceProfile, expression: Expression, run: int) -> int:
     """Two registers of the widest type, since the loop's own work counts beside that of one.
 
     It is less where that does not fit a run of so many elements.

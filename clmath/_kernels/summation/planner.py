@@ -13,7 +13,7 @@ from clmath._kernels.elementwise.map import Access, access_of_step
 from clmath._kernels.elementwise.walk import Axis, Walk, group_size_for, rank_for
 from clmath._kernels.profile import DeviceProfile
 from clmath._kernels.scratch import Scratch
-from clmath._kernels.summation.sources import CpuSumSource, GpuSumSource, identity
+from clmath._kernels.summation.sources import CpuSumSource, GpuSumSource
 from clmath._problem.functions.expression import Expression
 from clmath._problem.summation import Summation
 from clmath._problem.view import View, merged_axes
@@ -80,7 +80,8 @@ def _sum_of_partials(problem: Summation, partial: View, walk: Walk) -> Summation
     out_steps = [0, *(axis.steps[-1] * problem.out.dtype.itemsize for axis in reversed(walk.axes))]
     order = sorted(range(len(out_steps)), key=lambda axis: not out_steps[axis])
     out = problem.out.with_axes((partial.shape[axis], out_steps[axis]) for axis in order if out_steps[axis])
-    return replace(problem, term=identity(partial.dtype), inputs=(partial.transposed(order),), out=out)
+    term = Expression.identity(partial.dtype)
+    return replace(problem, term=term, inputs=(partial.transposed(order),), out=out)
 
 
 def _inputs_lie_across(walk: Walk, along: Axis) -> bool:

@@ -9,10 +9,6 @@ from clmath._kernels.elementwise.map import MapSource
 from clmath._problem.functions.expression import Expression, Node
 
 
-def identity(dtype: np.dtype) -> Expression:
-    return Expression((Node("array", dtype, (0,)),))
-
-
 @dataclass(frozen=True, kw_only=True)
 class SumSource(MapSource):
     """Its expression is `term`, cast to the target's type."""
@@ -25,7 +21,8 @@ class SumSource(MapSource):
     def functions(self) -> dict[str, Expression]:
         dtype = self.term.dtype
         add = Expression((Node("array", dtype, (0,)), Node("array", dtype, (1,)), Node("add", dtype, (0, 1))))
-        return {"term": self.term, "plus": add, "rounded": identity(dtype).cast_to(self.dtypes[-1])}
+        rounded = Expression.identity(dtype).cast_to(self.dtypes[-1])
+        return {"term": self.term, "plus": add, "rounded": rounded}
 
     @property
     def code(self) -> Code:

@@ -46,6 +46,10 @@ class Expression:
         """With one more operation on its result."""
         return Expression((*self.nodes, Node(operation, dtype, (len(self.nodes) - 1,))))
 
+    @staticmethod
+    def identity(dtype: np.dtype) -> "Expression":
+        return Expression((Node("array", dtype, (0,)),))
+
     def cast_to(self, dtype: np.dtype) -> "Expression":
         return self if dtype == self.dtype else self.then("cast", dtype)
 

@@ -26,7 +26,7 @@ class Function:
 
     @staticmethod
     def identity(dtype: np.dtype) -> "Function":
-        return Function(Expression((Node("array", dtype, (0,)),)))
+        return Function(Expression.identity(dtype))
 
     def taking(self, types: Sequence[np.dtype]) -> "Function":
         """For arguments of these types, which it casts to its own."""

@@ -96,9 +96,10 @@ def _clocks(kernel: MicroKernel, product: Product, *, is_fixed: bool) -> float:
             return round_up(lines, width) * ceil_div(length, width) * (_PACK_CLOCKS + width.bit_length())
         return lines * (line_clocks + length * _GATHER_CLOCKS)
 
-    total += kernel.packs_a * moving(m, k, product.a.strides) + kernel.packs_b * moving(
-        k, n, product.b.strides
-    )
+    if kernel.packs_a:
+        total += moving(m, k, product.a.strides)
+    if kernel.packs_b:
+        total += moving(k, n, product.b.strides)
     spills = not product.c and out.strides[-2] == n
     if out.strides[-1] != 1 or (n < width and not spills):
         return total + m * (line_clocks + n * _SCATTER_CLOCKS)

@@ -75,13 +75,13 @@ class Blocked(_CpuMethod):
             kc=self._kc(profile),
             fixed=self._fixed(product),
         )
-        # The blocks of k are equal, as a short last one would pay for a whole pass over the totals.
         k = min(product.k, product.slice_k or product.k)
-        block_k = ceil_div(k, ceil_div(k, self._longest_block(product, profile)))
-        block_k = min(round_up(block_k, source.a_width), source.kc)
-        if source.fixed:
-            block_m, block_n, block_k = product.m, round_up(product.n, source.nr), k
+        if source.fixed_block:
+            block_m, block_n, block_k = source.fixed_block
         else:
+            # The blocks of k are equal, as a short last one would pay for a whole pass over the totals.
+            block_k = ceil_div(k, ceil_div(k, self._longest_block(product, profile)))
+            block_k = min(round_up(block_k, source.a_width), source.kc)
             block_m, block_n = _best_block(product, source, block_k, profile)
         packed_a, packed_b = source.packs_a * source.mc * source.a_pitch, source.packs_b * block_k * block_n
         totals = (source.mr if block_k >= k else block_m) * block_n

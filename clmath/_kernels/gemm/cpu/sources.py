@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from clmath._kernels.arithmetic import round_up
 from clmath._kernels.gemm.arguments import Layout
 from clmath._kernels.gemm.sources import ProductSource
 from clmath._kernels.shuffles import Exchange, transposition
@@ -100,6 +101,12 @@ class BlockedSource(VectorSource):
     def nr(self) -> int:
         """The micro-kernel's columns."""
         return self.nr_vectors * self.b_width
+
+    @property
+    def fixed_block(self) -> tuple[int, int, int] | None:
+        """The block M, N and K that hold a whole matrix of the fixed layout."""
+        fixed = self.fixed
+        return fixed and (fixed.row.length, round_up(fixed.column.length, self.nr), fixed.k.length)
 
     @property
     def a_pitch(self) -> int:
