@@ -231,6 +231,11 @@ def test_the_largest_function_fits_any_device(group_size, local_bytes):
         assert MAX_ARRAYS * 16 * tile.local_elements <= local_bytes
 
 
+def apply_a_complex_function(kernels):
+    z = whole_numbers((19,), "c8")
+    source_of(kernels, lambda z: np.where(z.real > 9, z * z, z.conj()).imag.astype("f2"), z)
+
+
 SIMULATED = """
 from functools import partial
 import numpy as np
@@ -257,12 +262,19 @@ for kernels in queues:
     for subscripts in "ijk,ijk->k", "ijk,ijk->j":
         summed = elementwise_checks.run_on_twins(queues[kernels], partial(clmath.einsum, subscripts), x, x)
         assert (summed == np.einsum(subscripts, x, x)).all()
-    z = elementwise_checks.whole_numbers((19,), "c8")
-    tests.source_of(kernels, lambda z: np.where(z.real > 9, z * z, z.conj()).imag.astype("f2"), z)
+tests.apply_a_complex_function("gpu")
+"""
+COMPLEX_ON_A_CPU = """
+import test_elementwise_walks as tests
+from fake_devices import queue_like
+
+tests.queue_for = {"cpu": queue_like(is_cpu=True, vector_bytes=32)}.get
+tests.apply_a_complex_function("cpu")
 """
 
 
 def test_clean_under_oclgrind():
     # Oclgrind cannot run an intrinsic that its optimiser leaves where it inlines a CPU's complex loads.
-    options = "--data-races", "--uniform-writes", "--build-options", "-cl-opt-disable"
-    run_on_oclgrind(SIMULATED, options=options)
+    unoptimised = "--data-races", "--uniform-writes", "--build-options", "-cl-opt-disable"
+    run_on_oclgrind(SIMULATED)
+    run_on_oclgrind(COMPLEX_ON_A_CPU, options=unoptimised)

@@ -40,11 +40,11 @@ def sources_with_each_addend(a, b):
     return [source_of(a, b), source_of(a, b, c), source_of(a, b, c, out=c)]
 
 
-@pytest.mark.parametrize(("dtype", "n"), [("f4", 21), ("c8", 3)])
-def test_a_is_read_in_place_where_columns_are_few(dtype, n):
+@pytest.mark.parametrize(("dtype", "n", "vectors"), [("f4", 20, 3), ("c8", 3, 1)])
+def test_a_is_read_in_place_where_columns_are_few(dtype, n, vectors):
     a, b = normal((2, 53, 1100), dtype)[:, ::-1], normal((1100, n), dtype, 1)
-    assert not any(source.packs_a for source in sources_with_each_addend(a, b))
-    assert not source_of(b, a[0], trans_a="T", trans_b="T").packs_a
+    for source in *sources_with_each_addend(a, b), source_of(b, a[0], trans_a="T", trans_b="T"):
+        assert (source.packs_a, source.nr_vectors) == (False, vectors)
 
 
 @pytest.mark.parametrize("types", [("f4", "f4"), ("c8", "f2")], ids=str)

@@ -40,6 +40,8 @@ if kernel == "cpu":
     assert templates(check(7, 19, 9, (2,))) == {"cpu/blocked"}
     assert templates(check(3, 17, 270)) == {"cpu/blocked", "gemv"}
     eager = replace(COSTS, cpu_min_specialised_bytes=0, cpu_min_saved_clocks=0)
+    few_columns = check(9, 11, 5, costs=eager)[0]
+    assert few_columns.packs_a == (dtype == "float16")
     in_place = check(5, 11, 9, costs=eager)[0]
     assert (in_place.packs_a, in_place.packs_b) == (dtype == "float16", False)
     assert templates(check(1, 19, 21)) == {"cpu/gemv"}
