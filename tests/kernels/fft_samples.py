@@ -133,6 +133,7 @@ _PORTABLE = {
     "bluestein": (transform((4096, 47)), "bluestein"),
     "bluestein in large radices": (transform((4096, 443)), "bluestein"),
     "columns in large radices": (transform((400, 4096), axes=(0,)), "1 pass"),
+    "crowded rows": (transform((4096, 3125)), "1 pass"),
     "rader rows": (transform((4096, 6 * 61)), "rader stages"),
     "bluestein four-step": (transform((65537,)), "bluestein four-step"),
     "from real": (transform((4096, 256), "f4", kind=Kind.FROM_REAL), "split stage"),

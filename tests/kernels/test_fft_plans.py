@@ -17,7 +17,7 @@ from clmath._problem.dft import Kind
 from clmath._problem.lengths import bluestein_length
 
 from fake_devices import H100, SERVER
-from fft_samples import paths, samples, transform
+from fft_samples import paths, samples, transform, with_response
 
 SMALL = replace(H100, max_group_size=64, local_bytes=16 << 10, nvidia_capability=None)
 PLANNERS = [(plan_hopper, H100), (plan_portable, SMALL), (plan_cpu, SERVER)]
@@ -68,6 +68,18 @@ def test_a_cpu_needs_one_program_for_all_shapes():
 
 def test_padding_and_cropping_add_no_pass():
     assert len(calls_of(plan_portable, H100, (500, 700), axes=(0, 1), s=(640, 600))) == 2
+
+
+def test_a_long_row_of_small_radices_takes_larger_ones():
+    for length, radices in (3125, (25, 25, 5)), (625, (5, 5, 5, 5)), (4096, (16, 16, 16)):
+        (call,) = calls_of(plan_portable, H100, (4096, length))
+        assert call.source.passes[0].tile.radices == (radices,)
+
+
+def test_columns_that_start_within_sectors_are_the_middle_of_a_filter():
+    for columns, lengths in (400, [384, 400, 384]), (405, [405, 384, 405]):
+        calls = plan_hopper(with_response((64, 384, columns)), H100, Scratch())
+        assert [each.length for call in calls for each in call.source.passes] == lengths
 
 
 def test_sizes_follow_the_profile():

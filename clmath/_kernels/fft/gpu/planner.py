@@ -30,6 +30,8 @@ from clmath._problem.view import View
 
 # Up to this prime, a butterfly costs about as much as a composite one, in time and in registers.
 _LARGEST_CHEAP_PRIME = 13
+# With more butterflies than this for each of their legs, a row has many work-items that each load too little.
+_CROWDED_RATIO = 48
 
 
 def plan_portable(problem: FftProblem, profile: DeviceProfile, scratch: Scratch) -> list[KernelCall]:
@@ -38,9 +40,11 @@ def plan_portable(problem: FftProblem, profile: DeviceProfile, scratch: Scratch)
         return calls
     limits = portable_limits(problem, profile)
     for number, fft_pass in enumerate(plan_passes(problem, limits, scratch)):
-        tiled = _portable_pass(fft_pass, limits, profile)
+        is_crowded = _is_crowded_row(fft_pass, limits, profile)
+        own = sizes.saving_stages(fft_pass.dtype, profile) if is_crowded else profile
+        tiled = _portable_pass(fft_pass, limits, own)
         tiled = replace(tiled, twiddles_after_loads=_loads_just_twiddled_points(fft_pass, tiled.tile))
-        calls += single_calls(fft_pass, tiled, profile, is_reversed=number % 2 == 1)
+        calls += single_calls(fft_pass, tiled, own, is_reversed=number % 2 == 1)
     return calls
 
 
@@ -99,11 +103,23 @@ def _in_local_memory(fft_pass: Pass, profile: DeviceProfile) -> TiledPass:
     return tiled
 
 
+def _is_crowded_row(fft_pass: Pass, limits: Limits, profile: DeviceProfile) -> bool:
+    """Whether it lies in local memory, and had better give each work-item more points."""
+    if not _is_plain(fft_pass) or fft_pass.has_columns or fft_pass.functions:
+        return False
+    radix = max(access.radices_of(fft_pass, profile)[0])
+    return _CROWDED_RATIO * radix**2 < fft_pass.points <= limits.row_points
+
+
 def _has_plain_columns(fft_pass: Pass) -> bool:
-    """Whether they are complex, and take no registers for filters, chirps or index maps."""
+    return _is_plain(fft_pass) and fft_pass.has_columns
+
+
+def _is_plain(fft_pass: Pass) -> bool:
+    """Whether it is complex, has one axis, and takes no registers for filters, chirps or index maps."""
     is_mapped = any(side.chirp_length or side.index_map for side in (fft_pass.source, fft_pass.target))
-    is_plain = fft_pass.kind is Kind.COMPLEX and fft_pass.filter_spectrum is None and not is_mapped
-    return is_plain and fft_pass.has_columns and not fft_pass.more_axes
+    has_extras = is_mapped or fft_pass.filter_spectrum is not None or fft_pass.more_axes
+    return fft_pass.kind is Kind.COMPLEX and not has_extras
 
 
 def gpu_limits(problem: FftProblem, profile: DeviceProfile) -> Limits:

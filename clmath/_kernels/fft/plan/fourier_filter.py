@@ -54,9 +54,11 @@ class _FilterPlanner:
         limits, strides = self._limits, self._response.values.strides
         axes = sorted(set(self._axes) - {self._real_axis}, key=lambda axis: strides[axis])
         axes = [axis for axis in axes if limits.padded_length(self._lengths[axis]) == self._lengths[axis]]
-        # Narrow tiles of columns are slow, so then columns are the middle, and take one pass rather than two.
+        # Tiles of columns are slow if they are narrow, or start within sectors. Then columns are the middle,
+        # and take one pass rather than two.
         widest = _WIDE_SECTORS * max((self._lengths[axis] for axis in axes[1:]), default=0)
-        if not limits.fits(widest, is_filtered=True, has_columns=True):
+        cuts_sectors = any(strides[axis] % limits.sector_points for axis in axes[1:])
+        if cuts_sectors or not limits.fits(widest, is_filtered=True, has_columns=True):
             axes.reverse()
         for axis in axes:
             length = self._lengths[axis]
