@@ -79,7 +79,7 @@ class GuardSource(SchemeSource):
     kernel_name = "guard"
     warps = 4
     group_size = 32 * warps
-    warp_side = 32  # a warp looks at this many rows by this many columns of the result
+    warp_side = 32  # the rows, and the columns, of the result that a warp looks at; so a lane has four rows
 
     @property
     def least_ratio(self) -> float:
