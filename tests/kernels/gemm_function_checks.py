@@ -5,6 +5,7 @@ from elementwise_checks import run_on_twins
 
 import clmath
 
+from gemm_samples import results_written
 from spy import launched
 from support import wide
 
@@ -33,7 +34,7 @@ def check_post(
         result = run_on_twins(queue, product, *operands, *captured, out=out)
     np.testing.assert_array_equal(result, expected, strict=True)
     calls = [call for call in calls if call.source.template.startswith("gemm/")]
-    assert sum(call.arguments["out"].size for call in calls if call.source.post) == result.size
+    assert sum(results_written(call) for call in calls if call.source.post) == result.size
     return calls
 
 

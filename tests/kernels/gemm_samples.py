@@ -95,6 +95,24 @@ def splitting(costs, slices, *, in_kernel=False):
     return replace(costs, slice_counts=(slices,), wave_counts=(), **{shunned: 10**12})
 
 
+def results_written(call):
+    """Those of `out`, but for the tiles at the end of the walk that a launch leaves to a tail."""
+    source, out = call.source, call.arguments["out"]
+    if source.kernel_name != "multiply_tiles" or out.size > out.shape[-2] * out.shape[-1]:
+        return out.size
+    is_portable = isinstance(source, portable.PortableSource)
+    block_m = source.item_m * source.group_m if is_portable else source.block_m
+    block_n = source.item_n * source.group_n if is_portable else source.block_n
+    (m, n), group = out.shape[-2:], source.raster_group * block_m
+    sizes = [
+        min(block_m, m - row) * min(block_n, n - column)
+        for first in range(0, m, group)
+        for column in range(0, n, block_n)
+        for row in range(first, min(first + group, m), block_m)
+    ]
+    return sum(sizes[: call.arguments.get("tiles", call.groups)])
+
+
 def is_of_tile(source, tile):
     if isinstance(tile, PortableTile):
         template, fields = (

@@ -27,6 +27,7 @@ from gemm_samples import (
     is_of_tile,
     offering_only,
     planned,
+    results_written,
     splitting,
     tiles_of,
     with_post,
@@ -220,7 +221,7 @@ def test_large_plans_apply_it_once_within_the_working_space(backend, profile):
         assert scratch.peak_bytes <= profile.scratch_limit
         # Of an emulated product and its fallback, only one runs.
         applying = [x for x in calls if getattr(x.source, "post", None) and not x.source.is_fallback]
-        assert sum(call.arguments["out"].size for call in applying) == problem.out.size
+        assert sum(map(results_written, applying)) == problem.out.size
 
 
 @pytest.mark.parametrize(("backend", "profile"), [("builtin-hopper", H100), ("builtin-portable", UHD_620)])
@@ -261,3 +262,29 @@ check_post(queue, lambda y, x, row: y * x + row, [a, b, old], [old, whole(21, "f
 
 def test_clean_under_oclgrind():
     run_on_oclgrind(SCRIPT)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.parametrize("place", [1, -3, -1])
+def test_tensor_cores_store_four_results_at_once_and_no_more(dtype, place):
+    if "builtin-hopper" not in backends_for(dtype, PROFILE):
+        pytest.skip("needs a Hopper GPU")
+    queue = shared_queue_like(
+        gemm=offering_only(tiles_of("builtin-hopper", dtype, PROFILE)[place], PROFILE.gemm)
+    )
+    operands = whole((131, 72), dtype, 1), whole((72, 272), dtype, 2)[:, :264], whole(264, dtype, 3)
+    for first in 4, 3:
+        out = whole((133, 272), dtype)[1:-1, first:][:, :264]
+        calls = check_post(
+            queue,
+            lambda y, row: np.maximum(y, row) * 2,
+            operands,
+            [whole(264, dtype, 4)],
+            out=out,
+            backend="builtin-hopper",
+            alpha=0.5,
+            beta=-2,
+        )
+        assert calls[-1].source.stores_quads and calls[-1].arguments["product"]["out_has_quads"] == (
+            first == 4
+        )

@@ -1,7 +1,6 @@
 """No launch on a GPU is expected to outlast a display's watchdog."""
 
 from dataclasses import replace
-from math import prod
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from clmath._kernels.scratch import Scratch
 from clmath._runtime.lifetime import state_of
 
 from fake_devices import H100, SERVER, UHD_620, as_nvidia
-from gemm_samples import CHOOSERS, TYPES, backends_for, dense, planned
+from gemm_samples import CHOOSERS, TYPES, backends_for, dense, planned, results_written
 from reference_checks import check_gemm
 from spy import launched
 from support import normal
@@ -22,7 +21,7 @@ from support import normal
 def multiply_adds(call):
     if getattr(call.source, "adds_slices", False):
         return 0
-    return call.arguments["out"].size * call.arguments["a"].shape[-1]
+    return results_written(call) * call.arguments["a"].shape[-1]
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "complex128"])
@@ -55,8 +54,8 @@ def test_a_fast_gpu_and_a_cpu_cut_no_usual_product(dtype):
     for profile in replace(H100, scratch_limit=10 << 30), SERVER:
         for backend in backends_for(dtype, profile):
             calls = planned(backend, dense(dtype, *shape), profile)
-            assert calls[-1].arguments["out"].size == prod(shape[:2])
-            assert len({call.source for call in calls}) == len(calls)
+            first = next(call for call in calls if "out" in call.arguments)
+            assert (*first.arguments["out"].shape, first.arguments["a"].shape[-1]) == shape
 
 
 @pytest.mark.parametrize("dtype", ["float16", "complex64"])

@@ -8,7 +8,7 @@ import numpy as np
 from clmath._kernels.c_types import Struct
 from clmath._kernels.call import Argument, Scalar
 from clmath._kernels.gemm.post import post_arguments
-from clmath._kernels.gemm.product import Product, has_aligned_lines, strides_of
+from clmath._kernels.gemm.product import Product, has_aligned_lines, is_row_major, strides_of
 from clmath._problem.view import ALIGNMENT
 
 # Fewer batch axes are padded to this many, so that they need no kernel of their own.
@@ -43,7 +43,8 @@ def product_struct(batch_rank: int) -> Struct:
         has_c=np.int64,
         a_along_k=np.int64,
         b_along_k=np.int64,
-        a_is_aligned=np.int64,  # whether a can be read in vectors of ALIGNMENT bytes
+        a_is_aligned=np.int32,  # whether a can be read in vectors of ALIGNMENT bytes
+        out_has_quads=np.int32,  # whether the rows of out can be written in vectors of four
     )
 
 
@@ -98,6 +99,9 @@ def as_struct(product: Product) -> np.ndarray:
         batch=batch[::-1] + [Axis(1)] * (rank - len(batch)),
         slice_k=slice_k,
         a_is_aligned=has_aligned_lines(product.a, ALIGNMENT),
+        out_has_quads=out[-1] == 1
+        and is_row_major(product.out)
+        and has_aligned_lines(product.out, 4 * product.out.dtype.itemsize),
     )
 
 

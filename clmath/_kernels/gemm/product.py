@@ -36,6 +36,7 @@ class Product(GemmProblem):
     # unless the kernel adds them up itself.
     slice_k: int | None = None
     reduces_in_kernel: bool = False
+    skipped_tiles: int = 0  # the last ones of the walk, which another launch computes
 
     @staticmethod
     def of(problem: GemmProblem) -> "Product":
@@ -82,7 +83,14 @@ class Product(GemmProblem):
 
     def tiles(self, block_m: int, block_n: int) -> int:
         """Over the whole batch, counting a tile once for each split-K slice."""
-        return self.batch_size * self.slices * ceil_div(self.m, block_m) * ceil_div(self.n, block_n)
+        in_matrix = ceil_div(self.m, block_m) * ceil_div(self.n, block_n)
+        return self.batch_size * self.slices * in_matrix - self.skipped_tiles
+
+    def corner(self, first_row: int, first_column: int) -> "Product":
+        """The part of each result from this row and column on."""
+        rank = len(self.batch)
+        lower = self._part(rank, first_row, self.m - first_row)
+        return lower._part(rank + 1, first_column, self.n - first_column)
 
     def panels(self, fits: Callable[["Product"], bool], *, cut_k: bool) -> Iterator["Product"]:
         """Pieces to compute in order, halved until each `fits`: first the batch, then the longest side."""
@@ -95,22 +103,24 @@ class Product(GemmProblem):
             for half in self._halves(max(axes, key=lengths.__getitem__)):
                 yield from half.panels(fits, cut_k=cut_k)
 
-    def _halves(self, axis: int) -> Iterator["Product"]:
-        """`axis` is one of (*batch, m, n, k). Along k, the second half adds to the first's result."""
-        rank = len(self.batch)
+    def _halves(self, axis: int) -> tuple["Product", "Product"]:
         length = (*self.out.shape, self.k)[axis]
-        middle = length // 2 if axis < rank else round_up(length // 2, _CUT_UNIT)
-        for start, count in (0, middle), (middle, length - middle):
-            a, b, c, out, beta, post = self.a, self.b, self.c, self.out, self.beta, self.post
-            if axis == rank + 2:
-                a, b = a.part(-1, start, count), b.part(-2, start, count)
-                c, beta = (out, None) if start else (c, beta)
-            else:
-                a = a if axis == rank + 1 else a.part(axis, start, count)
-                b = b if axis == rank else b.part(axis, start, count)
-                part = partial(View.part, axis=axis, start=start, length=count)
-                c, out, post = c and part(c), part(out), self.post_with(part)
-            yield replace(self, a=a, b=b, c=c, out=out, beta=beta, post=post)
+        middle = length // 2 if axis < len(self.batch) else round_up(length // 2, _CUT_UNIT)
+        return self._part(axis, 0, middle), self._part(axis, middle, length - middle)
+
+    def _part(self, axis: int, start: int, count: int) -> "Product":
+        """`axis` is one of (*batch, m, n, k). Along k, a later part adds to the result of those before."""
+        rank = len(self.batch)
+        a, b, c, out, beta, post = self.a, self.b, self.c, self.out, self.beta, self.post
+        if axis == rank + 2:
+            a, b = a.part(-1, start, count), b.part(-2, start, count)
+            c, beta = (out, None) if start else (c, beta)
+        else:
+            a = a if axis == rank + 1 else a.part(axis, start, count)
+            b = b if axis == rank else b.part(axis, start, count)
+            part = partial(View.part, axis=axis, start=start, length=count)
+            c, out, post = c and part(c), part(out), self.post_with(part)
+        return replace(self, a=a, b=b, c=c, out=out, beta=beta, post=post)
 
 
 def strides_of(view: View) -> list[int]:

@@ -86,6 +86,12 @@ class ProductSource(Source):
         return self.post is not None and self.post.is_long
 
     @property
+    def stores_quads(self) -> bool:
+        """Whether a warp's epilogue also has the form that stores four results at once."""
+        reads_matrices = self.post is not None and len(self.post.captured) > len(self.post.row_vectors)
+        return self.accumulator_type == np.float32 and self.result_type.char in "ef" and not reads_matrices
+
+    @property
     def plain_twin(self) -> "ProductSource":
         """The same kernel without a function or a bias, and with no `c` or `out` to convert."""
         keeps_sums = self.post is None and self.rounded_type == self.result_type == self.accumulator_type

@@ -13,9 +13,18 @@ from clmath._kernels.scratch import Scratch
 from clmath._problem.view import View
 
 
+class Tail(NamedTuple):
+    """The last tiles of the walk, which would leave compute units idle. They are a corner of the result."""
+
+    tiles: int
+    first_row: int
+    first_column: int
+
+
 class Split(NamedTuple):
     slice_k: int  # from k on, nothing is split
     in_kernel: bool = False  # whether the same launch adds up the slices, or else a second one
+    tail: Tail | None = None  # if it is given, only that is split
 
 
 def partial_sums_limit(profile: DeviceProfile) -> int:
@@ -43,6 +52,11 @@ def split_calls(
     profile: DeviceProfile,
     scratch: Scratch,
 ) -> list[KernelCall]:
+    if tail := split.tail:
+        with scratch.scope():
+            calls = multiply(replace(product, skipped_tiles=tail.tiles))
+        corner = product.corner(tail.first_row, tail.first_column)
+        return calls + split_calls(corner, split._replace(tail=None), multiply, profile, scratch)
     if split.slice_k >= product.k:
         return multiply(product)
     if split.in_kernel:

@@ -1,7 +1,7 @@
 """What the tiled GPU kernels share: the estimate of time that picks the tile and the split of k."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 from clmath._kernels.arithmetic import ceil_div, round_up
@@ -9,8 +9,11 @@ from clmath._kernels.gemm.gemv import Gemv, gemv_for
 from clmath._kernels.gemm.gemv_launch import Form
 from clmath._kernels.gemm.method import Method
 from clmath._kernels.gemm.product import Product
-from clmath._kernels.gemm.split_k import Split, partial_sums_limit
+from clmath._kernels.gemm.split_k import Split, Tail, partial_sums_limit
 from clmath._kernels.profile import DeviceProfile
+
+# Of the time without one. A smaller gain does not repay the kernels that a tail may have to compile.
+_MOST_SHARE_WITH_TAIL = 0.99
 
 
 class Estimate(NamedTuple):
@@ -33,6 +36,7 @@ class Tiling(Method):
 
     pads_freely: ClassVar[bool] = False  # whether even a vector padded to a tile only waits for memory
     can_reduce_in_kernel: ClassVar[bool] = False  # plain OpenCL lets no work-group read another's results
+    is_persistent: ClassVar[bool] = False  # whether each compute unit gets one work-group, for all its tiles
 
     def split(self, product: Product, profile: DeviceProfile) -> Split:
         return self.best_estimate(product, profile).split
@@ -41,11 +45,24 @@ class Tiling(Method):
         return product.tiles(self.block_m, self.block_n) * self.block_m * self.block_n
 
     def best_estimate(self, product: Product, profile: DeviceProfile) -> Estimate:
+        best = self.best_estimate_without_tail(product, profile)
+        if tail := self._tail(product, profile):
+            before = self.unsplit_clocks(replace(product, skipped_tiles=tail.tiles), profile)
+            corner = product.corner(tail.first_row, tail.first_column)
+            clocks, split = self.best_estimate_without_tail(corner, profile)
+            if before + clocks < _MOST_SHARE_WITH_TAIL * best.clocks:
+                return Estimate(before + clocks, split._replace(tail=tail))
+        return best
+
+    def best_estimate_without_tail(self, product: Product, profile: DeviceProfile) -> Estimate:
         costs, tiles = profile.gemm, product.tiles(self.block_m, self.block_n)
         filling = (waves * profile.compute_units // tiles for waves in costs.wave_counts)
         counts = self.allowed_slices([*costs.slice_counts, *filling], product, profile)
+        lengths = [ceil_div(product.k, count) for count in counts]
+        if 2 in counts and (turns := self._short_turns(product, profile)):
+            lengths.append(min(ceil_div(product.k * turns, turns + 1), self.longest_slice(product, profile)))
         splits = []
-        for slice_k in {round_up(ceil_div(product.k, count), self.block_k) for count in counts}:
+        for slice_k in {round_up(length, self.block_k) for length in lengths}:
             slices = ceil_div(product.k, slice_k)
             fits = slices * tiles * self._tile_bytes(product) <= partial_sums_limit(profile)
             splits.append(Split(slice_k))
@@ -58,6 +75,35 @@ class Tiling(Method):
         whole = Split(round_up(product.k, self.block_k))
         return self._clocks(product, whole, self.packed_bytes(product), profile)
 
+    def _resident_groups(self, product: Product, profile: DeviceProfile) -> int:
+        """On one compute unit. Accumulators take about half of a work-group's registers."""
+        fitting = profile.register_file_bytes // (2 * self._tile_bytes(product))
+        return 1 if self.is_persistent else max(1, fitting)
+
+    def _tail(self, product: Product, profile: DeviceProfile) -> Tail | None:
+        """The columns of the last rasterisation group that hold a last, partial wave, if it lies in that."""
+        down, across = ceil_div(product.m, self.block_m), ceil_div(product.n, self.block_n)
+        waves, rest = divmod(down * across, profile.compute_units * self._resident_groups(product, profile))
+        if not (waves and rest) or product.batch_size > 1 or self.min_slices(product, profile) > 1:
+            return None
+        rows = (down - 1) % profile.gemm.raster_group + 1
+        columns = ceil_div(rest, rows)
+        if columns > across:
+            return None
+        return Tail(rows * columns, (down - rows) * self.block_m, (across - columns) * self.block_n)
+
+    def _short_turns(self, product: Product, profile: DeviceProfile) -> int:
+        """Where the tiles fill over half of one wave, the idle compute units can take a short second slice
+        of them all. This many fall to each. It is 0 for any other product."""
+        tiles = product.tiles(self.block_m, self.block_n)
+        idle = profile.compute_units - tiles
+        goes_to_idle_units = not self.is_persistent and self._resident_groups(product, profile) == 1
+        return (
+            ceil_div(tiles, idle)
+            if 0 < idle < tiles and product.batch_size == 1 and goes_to_idle_units
+            else 0
+        )
+
     def _tile_bytes(self, product: Product) -> int:
         return self.block_m * self.block_n * product.accumulator_type.itemsize
 
@@ -69,7 +115,13 @@ class Tiling(Method):
         launches = self.launches + (slices > 1 and not split.in_kernel)
 
         tile_clocks = costs.tile_clocks + self.extra_tile_clocks + tile_bytes / costs.stored_bytes_per_clock
-        clocks = waves * (k_blocks * self.k_block_clocks + tile_clocks) + k_blocks * self.latency_clocks
+        slice_clocks = k_blocks * self.k_block_clocks + tile_clocks
+        clocks = waves * slice_clocks + k_blocks * self.latency_clocks
+        if slices == 2 and (turns := self._short_turns(product, profile)):
+            # It keeps the units as busy as an even split into slices as short as the second.
+            short_blocks = ceil_div(product.k, self.block_k) - k_blocks
+            short_clocks = turns * (short_blocks * self.k_block_clocks + tile_clocks)
+            clocks = min(clocks, max(slice_clocks, short_clocks) + short_blocks * self.latency_clocks)
         clocks += self.start_clocks + launches * costs.device_launch_clocks
 
         traffic = costs.traffic_per_scratch_byte * packed_bytes

@@ -30,6 +30,8 @@ _MIN_PACKED_LINES = 2048
 class WgmmaTiling(TensorCoreTiling):
     packed: bool  # whether the factors are first copied, or else read in place
 
+    is_persistent = True
+
     def packed_bytes(self, product: Product) -> int:
         return packed_size(product, self) if self.packed else 0
 
@@ -62,7 +64,6 @@ class WgmmaTiling(TensorCoreTiling):
             packing, packed = pack(product, self, profile, scratch)
             calls.append(packing)
             arguments |= {"packed_a": packed.a, "packed_b": packed.b, "packed_product": as_struct(packed)}
-        # The work-groups are persistent: there is one for each compute unit, which takes many tiles.
         return [*calls, KernelCall(source, min(tiles, profile.compute_units), source.group_size, arguments)]
 
 
