@@ -1,14 +1,18 @@
 """No path trades accuracy for speed: each is held to plain arithmetic in the same type."""
 
 import functools
+from unittest import mock
 
 import numpy as np
 import pytest
 from gemm_queues import shared_queue_like
 
 import clmath
+from clmath._backends import base
+from clmath._opencl import programs
 from clmath._runtime.lifetime import state_of
 
+from fake_devices import queue_like
 from gemm_samples import TYPES, backends_for, is_of_tile, offering_only, tiles_of
 from spy import launched
 from support import normal, wide
@@ -140,3 +144,30 @@ def test_results_repeat_bit_for_bit(multiply, sizes):
     first = multiply(a, b)
     multiply(b.T * np.nan, a.T)  # leaves other bits in the working space
     assert all(multiply(a, b).tobytes() == first.tobytes() for _ in range(3))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_tiny_entries_among_huge_ones_keep_every_bit(multiply, dtype):
+    a = normal((M, N), dtype) * np.float32(2.0**120)
+    a[::7, 1::5] = normal((20, 29), dtype, 1) * np.float32(2.0**-124)
+    np.testing.assert_array_equal(multiply(a, np.eye(N, dtype=dtype)), a)
+    np.testing.assert_array_equal(multiply(np.eye(M, dtype=dtype), a), a)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+@pytest.mark.parametrize("place", HOPPER_TILES[-2:])
+def test_hopper_takes_the_top_of_the_range_without_its_fallback(dtype, place):
+    queue = queue_like(gemm=offering_only(tiles_of("builtin-hopper", dtype, PROFILE)[place], PROFILE.gemm))
+    text_of, marker = programs.text_of, "if (any_non_finite_in_warp(sums + i))"
+    texts = []
+
+    def without_fallback(source):
+        texts.append(text_of(source))
+        return texts[-1].replace(marker, "if (0)")
+
+    with mock.patch.object(programs, "text_of", without_fallback), mock.patch.object(base, "require_passing"):
+        for of_a, of_b in (124, -10), (-124, 124), (58, 58), (0, 118), (120, -140):
+            a, b = (normal(shape, dtype, seed) for seed, shape in enumerate([(M, K), (K, N)]))
+            a, b = (a * 2.0**of_a).astype(dtype), (b * 2.0**of_b).astype(dtype)
+            assert_as_good_as_plain(clmath.gemm(a, b, queue=queue, backend="builtin-hopper"), a, b)
+    assert any(marker in text for text in texts)
