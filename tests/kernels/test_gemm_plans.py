@@ -142,7 +142,7 @@ def test_the_portable_kernel_reads_vectors_only_within_lines():
         ("nvidia-wgmma-complex64-64x64-packed", {"block_m": 128}, "real lines of a"),
         ("nvidia-wgmma-float16-128x128-in-place", {"block_k": 32}, "block K of 64"),
         ("nvidia-wgmma-float16-128x128-in-place", {"block_n": 512}, "block N of"),
-        ("nvidia-wgmma-float16-128x128-in-place", {"copy_bytes": 2, "through_l1": True}, "whole vectors"),
+        ("nvidia-wgmma-float16-128x128-in-place", {"copy_bytes": 2, "through_l1": "ab"}, "whole vectors"),
         ("nvidia-pack-float32-128x128-packed", {"block_m": 32}, "a chunk of each block"),
         (
             "nvidia-pack-float32-128x128-packed",

@@ -75,6 +75,14 @@ def test_hopper_gives_each_kind_of_product_its_kernel(dtype):
     assert (source(24, 24, 32, (20000,)).used_n, source(24, 24, 32, (20000,)).warps) == (24, 1)
 
 
+def test_a_small_factor_that_all_tiles_read_goes_through_the_first_level_cache():
+    def through_l1(*sizes):
+        return planned("builtin-hopper", dense("float16", *sizes), H100)[0].source.through_l1
+
+    assert (through_l1(300000, 40, 64), through_l1(40, 300000, 64)) == ("b", "a")
+    assert through_l1(64, 64, 64, (4000,)) == through_l1(64, 64, 64) == ""
+
+
 def test_only_a_large_product_has_its_factor_converted_first():
     def templates(*sizes):
         return [call.source.template for call in planned("builtin-hopper", mixed("f4", "f2", *sizes), H100)]

@@ -121,7 +121,7 @@ def _k_unroll(product: Product, profile: DeviceProfile, form: Form, step: int) -
     if form.block_m > 1:
         is_wide = not form.has_lanes and product.accumulator_type.itemsize > 4
         return ceil_div(costs.gemv_thin_loads_in_flight // (2 if is_wide else 1), step)
-    is_narrow = product.b_along_k and product.b.dtype.itemsize < 4
+    is_narrow = product.b.dtype.itemsize < 4
     return ceil_div(costs.gemv_loads_in_flight * (2 if is_narrow else 1), step)
 
 

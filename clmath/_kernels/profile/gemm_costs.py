@@ -105,6 +105,7 @@ class GemmCosts:
     mma_tiles: tuple[MmaTile, ...]
     mma_latency_clocks: int
     mma_through_l1_factor: float  # where copies go through the first-level cache
+    mma_most_hot_bytes: int  # of a factor that stays in that cache, beside the stages
     mma_unaligned_half_factor: float  # where halves are copied one by one
     mma_bytes_to_halves_factor: float  # where a factor of bytes is converted
     mma_misplaced_thin_factor: float  # where a thin tile's warps do not span the product
@@ -205,8 +206,9 @@ _MMA_TILES = (
     MmaTile("D", 16, 64, 16, 570, warp_m=16, warp_n=16, stages=3),
     MmaTile("D", 64, 16, 16, 570, warp_m=16, warp_n=16, stages=3),
     # Tall products, wide ones, and batches of small ones.
-    _thin("e", 128, 64, 64, 980, warp_m=32, warp_n=64),
+    _thin("e", 128, 64, 32, 490, warp_m=32, warp_n=64),
     _thin("e", 64, 128, 32, 470, warp_m=64, warp_n=32),
+    _thin("e", 64, 64, 64, 600, warp_m=16, warp_n=64, stages=2),
     _thin("e", 32, 32, 32, 160, warp_m=32, warp_n=32, stages=2),
     _thin("f", 128, 32, 16, 560, warp_m=32, warp_n=32),
     _thin("f", 128, 64, 16, 950, warp_m=32, warp_n=64),
@@ -214,10 +216,13 @@ _MMA_TILES = (
     _thin("f", 32, 32, 16, 230, warp_m=32, warp_n=32, stages=2),
     _thin("d", 64, 64, 16, 600, warp_m=16, warp_n=64),
     _thin("d", 32, 32, 16, 370, warp_m=32, warp_n=32, stages=2),
+    _thin("F", 64, 32, 16, 1100, warp_m=64, warp_n=16, stages=2),
     _thin("F", 32, 32, 16, 660, warp_m=16, warp_n=32, stages=2),
 )
 
 _WGMMA_TILES = (
+    WgmmaTile("e", 128, 64, 64, 600, packed=False),
+    WgmmaTile("e", 128, 192, 64, 1070, packed=False),
     WgmmaTile("e", 128, 128, 64, 800, packed=False),
     WgmmaTile("e", 128, 256, 64, 1380, packed=False),
     WgmmaTile("e", 128, 128, 64, 780, packed=True),
@@ -268,6 +273,7 @@ H100 = GemmCosts(
     mma_tiles=_MMA_TILES,
     mma_latency_clocks=210,
     mma_through_l1_factor=1.1,
+    mma_most_hot_bytes=32 << 10,
     mma_unaligned_half_factor=2.9,
     mma_bytes_to_halves_factor=1.5,
     mma_misplaced_thin_factor=2.5,

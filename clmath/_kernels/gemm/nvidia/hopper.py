@@ -54,7 +54,7 @@ class WgmmaTiling(TensorCoreTiling):
             a_along_k=self.packed or product.a_along_k,
             b_along_k=self.packed or product.b_along_k,
             copy_bytes=ALIGNMENT,
-            through_l1=False,
+            through_l1="",
             has_m16n8k8=True,
             raster_group=profile.gemm.raster_group,
         )

@@ -49,6 +49,7 @@ class PackSource(BlockSource):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require(self.factor_type.char in "efF", "float16, float32 or complex64")
+        self.require_powers_of_two()
         chunks = min(self.block_m, self.block_n) * (self.block_k // self.chunk_k)
         self.require(chunks >= self.group_size, "a chunk of each block for every work-item")
 
@@ -70,7 +71,7 @@ class WgmmaSource(TensorCoreSource):
         self.require(self.factor_type.char in "efF", "float16, float32 or complex64")
         self.require(self.a_lines == 2 * _WGMMA_M, f"{_WGMMA_M} real lines of a for each consumer warpgroup")
         if self.is_half:
-            self.require(self.b_lines in (128, 256), "a block N of 128 or 256")
+            self.require(self.b_lines in (64, 128, 192, 256), "a block N of up to four squares of 64")
             self.require(self.block_k == 64, "a block K of 64, which fills a swizzled line")
         else:
             self.require(self.b_lines == self.a_lines, "a square tile, since the slices have one size")

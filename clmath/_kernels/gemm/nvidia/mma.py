@@ -30,7 +30,7 @@ class MmaTiling(TensorCoreTiling):
     warp_n: int
     stages: int
     copy_bytes: int
-    through_l1: bool
+    through_l1: str
     used_m: int
     used_n: int
     may_convert: bool = True
@@ -81,8 +81,9 @@ def deep_tilings(product: Product, profile: DeviceProfile) -> list[MmaTiling]:
     costs, is_aligned = profile.gemm, product.factors_aligned_to(ALIGNMENT)
     # Copies that bypass the first-level cache are faster, unless lines of doubles start within a sector.
     cuts_sectors = product.dtype.char in "dD" and not product.factors_aligned_to(profile.sector_bytes)
-    through_l1 = not is_aligned or cuts_sectors
-    factor = costs.mma_through_l1_factor if through_l1 else 1
+    through_l1, factor = _hot_factor(product, profile), 1.0
+    if not is_aligned or cuts_sectors:
+        through_l1, factor = "ab", costs.mma_through_l1_factor
     narrowest = min(product.a.dtype.itemsize, product.b.dtype.itemsize)
     if narrowest <= 2 and not is_aligned:
         factor = costs.mma_unaligned_half_factor
@@ -100,6 +101,15 @@ def deep_tilings(product: Product, profile: DeviceProfile) -> list[MmaTiling]:
     return [*converting, *(replace(x, may_convert=False) for x in plain)]
 
 
+def _hot_factor(product: Product, profile: DeviceProfile) -> str:
+    """A small one that all work-groups read. They would queue for its few lines in the second-level cache."""
+    if product.moved_bytes >= profile.gemm.min_specialised_bytes:
+        for name, factor in ("a", product.a), ("b", product.b):
+            if factor.without_repeats().size * factor.dtype.itemsize <= profile.gemm.mma_most_hot_bytes:
+                return name
+    return ""
+
+
 def _spans(tile: MmaTile, product: Product) -> bool:
     """Whether each warp covers a whole side. One warp alone would read the other factor for too few lines."""
     spans_rows, spans_columns = tile.warp_m == tile.block_m, tile.warp_n == tile.block_n
@@ -109,7 +119,7 @@ def _spans(tile: MmaTile, product: Product) -> bool:
 
 
 def _tiling(
-    tile: MmaTile, product: Product, profile: DeviceProfile, copy_bytes: int, through_l1: bool, factor: float
+    tile: MmaTile, product: Product, profile: DeviceProfile, copy_bytes: int, through_l1: str, factor: float
 ) -> MmaTiling:
     costs, used_m, used_n = profile.gemm, tile.warp_m, tile.warp_n
     latency_clocks, extra_tile_clocks = costs.mma_latency_clocks, 0

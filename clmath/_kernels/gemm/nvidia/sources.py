@@ -17,8 +17,7 @@ class BlockSource(ProductSource):
     block_n: int
     block_k: int
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
+    def require_powers_of_two(self) -> None:
         blocks = self.block_m, self.block_n, self.block_k
         self.require(all(map(is_power_of_two, blocks)), "blocks whose sides are powers of two")
 
@@ -33,7 +32,7 @@ class TensorCoreSource(BlockSource):
     a_along_k: bool
     b_along_k: bool
     copy_bytes: int  # of one asynchronous copy: a vector, or an element of the narrower factor
-    through_l1: bool  # whether those copies go through the first-level cache
+    through_l1: str  # the factors, of "ab", whose copies go through the first-level cache
     has_m16n8k8: bool  # whether mma.sync has this shape for doubles, as on Hopper
 
     def __post_init__(self) -> None:
@@ -44,7 +43,8 @@ class TensorCoreSource(BlockSource):
             "copies of one element or of a whole vector",
         )
         self.require(
-            self.through_l1 or self.copy_bytes == self.access_bytes, "whole vectors to bypass the cache"
+            self.through_l1 == "ab" or self.copy_bytes == self.access_bytes,
+            "whole vectors to bypass the cache",
         )
 
     @property
@@ -95,6 +95,7 @@ class MmaSource(TensorCoreSource):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.require_powers_of_two()
         for block, share in (self.block_m, self.warp_m), (self.block_n, self.warp_n):
             self.require(
                 share >= self.fragment_side and block % share == 0, "warps that share the tile in fragments"
