@@ -60,7 +60,7 @@ TYPED_PRODUCTS: Families = {
 # Products with these m, n and k make the planners choose each of their tiles.
 _TILED_SIDES = 12, 40, 136, 520, 1288, 2056, 4104
 _TILED_K = 200, 1032, 1031
-_THIN_SIZES = (50008, 24, 200), (50008, 40, 200), (40, 50008, 200)
+_THIN_SIZES = (50008, 24, 200), (50008, 40, 200), (40, 50008, 40), (40, 50008, 200), (136, 50008, 200)
 _MOST_TILED_ON_A_CPU = 1 << 27  # multiply-adds
 
 

@@ -11,7 +11,7 @@ from clmath._kernels.arithmetic import ceil_div, round_up
 from clmath._problem.gemm import GemmProblem
 from clmath._problem.view import ALIGNMENT, View
 
-# Panels are cut at multiples of this, which every tile's block M, N and K divide.
+# Panels are cut at multiples of this, which every block K divides, and nearly every block M and N.
 _CUT_UNIT = 256
 
 

@@ -122,6 +122,7 @@ class Tiling(Method):
             short_blocks = ceil_div(product.k, self.block_k) - k_blocks
             short_clocks = turns * (short_blocks * self.k_block_clocks + tile_clocks)
             clocks = min(clocks, max(slice_clocks, short_clocks) + short_blocks * self.latency_clocks)
+            waves = max(waves, turns)  # each turn hands over its sums
         clocks += self.start_clocks + launches * costs.device_launch_clocks
 
         traffic = costs.traffic_per_scratch_byte * packed_bytes

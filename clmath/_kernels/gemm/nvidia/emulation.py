@@ -144,10 +144,11 @@ def fastest_or_emulated(
         return plain
     emulation = Emulation(tiles[0], min(tilings, key=lambda tiling: tiling.unsplit_clocks(product, profile)))
     emulated, turned_away = emulation.clocks(product, profile)
-    is_faster = emulated < costs.most_emulated_share * plain.best_estimate(product, profile).clocks
+    if emulated >= costs.most_emulated_share * plain.best_estimate(product, profile).clocks:
+        return plain
     # The fallback has no tail of its own, which would cost every emulated product more launches.
     usual = min(tiling.best_estimate_without_tail(product, profile).clocks for tiling in tilings)
-    return emulation if is_faster and turned_away < costs.most_turned_away_share * usual else plain
+    return emulation if turned_away < costs.most_turned_away_share * usual else plain
 
 
 def _can_emulate(product: Product, tile: EmulationTile, profile: DeviceProfile) -> bool:
