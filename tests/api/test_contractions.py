@@ -6,7 +6,7 @@ import string
 import numpy as np
 import pyopencl as cl
 import pytest
-from elementwise_checks import queue_for, run_on_twins
+from elementwise_checks import own_profile, queue_for, run_on_twins
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -207,6 +207,8 @@ def test_long_sums_are_accurate_along_and_across_memory(kernels):
 @pytest.mark.parametrize("dtype", ["f4", "c8"])
 def test_a_cpus_last_vector_counts_each_term_once(dtype):
     """It overlaps the one before, or has unused lanes. Neither may turn an infinity into NaN."""
+    if not own_profile().is_cpu:
+        pytest.skip("needs a CPU")
     queue = queue_for("cpu")
     for terms, sums in (21, 3), (3, 2), (9, 21):
         x = whole((sums, terms), dtype)

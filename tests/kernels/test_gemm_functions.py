@@ -159,8 +159,10 @@ def test_a_bias_and_an_activation_in_the_kernel_that_the_rules_choose(dtype, act
         result = clmath.gemm(
             x, w, bias, post=activation, out=np.empty_like(x), queue=queue, backend="builtin"
         )
-    assert calls[-1].source.post and calls[0].source.factor_type == calls[-1].source.result_type == dtype
-    assert calls[-1].source.has_bias and calls[-1].source.loops_over_runs == (activation is gelu)
+    # If there is a tail, its launches follow.
+    main = next(call.source for call in calls if call.source.kernel_name == "multiply_tiles")
+    assert main.post and calls[-1].source.post and calls[0].source.factor_type == main.result_type == dtype
+    assert main.has_bias and main.loops_over_runs == (activation is gelu)
     assert relative_error(result, activation(wide(x) @ wide(w) + bias)) < max(np.finfo(dtype).eps, 2e-6)
 
 
