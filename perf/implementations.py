@@ -192,7 +192,11 @@ PEERS = {
     ),
     "pyFFTW": Implementation(_timed(Dft, Dct), peers.pyfftw, memories.Host, _module("pyfftw")),
     "enqueue": Implementation(lambda case: case.overhead, _bare_enqueue),
-    "launch": Implementation(lambda case: case.overhead, _own_launches, is_library=False),
+    "launch": Implementation(
+        lambda case: case.overhead and not (isinstance(case, Gemm) and case.activation),
+        _own_launches,
+        is_library=False,
+    ),
     "to_device": Implementation(
         lambda case: case.host and not isinstance(case, ArrayCall), _plain_transfers, is_library=False
     ),
