@@ -76,6 +76,15 @@ def test_a_hint_reaches_what_single_steps_cannot():
     assert (searched(seconds).settings, searched(seconds, [hint]).settings) == ({}, hint)
 
 
+def test_room_for_held_tiles_is_found_where_no_single_setting_gives_it():
+    def seconds(profile, case, request):
+        return 0.5 if (profile.register_file_bytes, profile.item_register_bytes) == (512 << 10, 2048) else 1
+
+    found = searched(seconds)
+    assert found.gain == 2
+    assert all(value in TARGET.choices[name] for each in TARGET.joint_choices for name, value in each.items())
+
+
 def test_a_slow_device_gets_small_cases():
     def largest_case(seconds_for_a_point):
         found = searched(lambda _, i, request: seconds_for_a_point * request.cases[i].problem().out.size)

@@ -66,6 +66,22 @@ CHOICES: dict[tuple[str, str], dict[str, tuple[int, ...]]] = {
         "cpu_groups_per_core": (2, 8, 32),
     },
 }
+# An FFT's tile is held only if all of these leave room for it, so a change to one alone may gain nothing.
+_FFT_ROOMS = [
+    {
+        "unit_local_bytes": local_kib << 10,
+        "register_file_bytes": register_kib << 10,
+        "item_register_bytes": item_bytes,
+        "held_registers_percent": percent,
+    }
+    for local_kib, register_kib, item_bytes in [
+        (64, 128, 512),
+        (64, 256, 1024),
+        (256, 256, 1024),
+        (256, 512, 2048),
+    ]
+    for percent in (100, 145)
+]
 
 
 class Target(NamedTuple):
@@ -81,6 +97,11 @@ class Target(NamedTuple):
     @property
     def choices(self) -> dict[str, tuple[int, ...]]:
         return CHOICES[self.operation, self.backend]
+
+    @property
+    def joint_choices(self) -> list[Settings]:
+        """Values of several settings, which are tried together before any setting is tried alone."""
+        return _FFT_ROOMS if (self.operation, self.backend) == ("dft", "builtin-portable") else []
 
     @property
     def has_tiles(self) -> bool:

@@ -50,6 +50,7 @@ class SettingsSearch:
         if not self._cases or self._is_late():
             return None
         yield from self._try(hints)
+        yield from self._try([self._best | each for each in self._target.joint_choices])
         if self._target.has_tiles:
             yield from self._descend_with_new_tiles(cases)
         else:
