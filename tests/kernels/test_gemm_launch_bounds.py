@@ -1,6 +1,7 @@
 """No launch on a GPU is expected to outlast a display's watchdog."""
 
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 import pytest
@@ -56,6 +57,12 @@ def test_a_fast_gpu_and_a_cpu_cut_no_usual_product(dtype):
             calls = planned(backend, dense(dtype, *shape), profile)
             first = next(call for call in calls if "out" in call.arguments)
             assert (*first.arguments["out"].shape, first.arguments["a"].shape[-1]) == shape
+            # Only a tail may follow the whole product, and it takes just the results that were left.
+            end = calls.index(first) + 1 if results_written(first) < prod(shape[:2]) else len(calls)
+            whole, tail = calls[:end], calls[end:]
+            in_tail = tail[-1].arguments["out"].size if tail else 0
+            assert results_written(whole[-1]) + in_tail == prod(shape[:2])
+            assert all(len({call.source for call in part}) == len(part) for part in (whole, tail))
 
 
 @pytest.mark.parametrize("dtype", ["float16", "complex64"])
