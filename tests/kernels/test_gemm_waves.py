@@ -8,6 +8,7 @@ from gemm_function_checks import check_post, whole
 from gemm_queues import shared_queue_like
 
 import clmath
+from clmath._problem.view import View
 from clmath._runtime.lifetime import state_of
 
 from fake_devices import H100
@@ -69,11 +70,13 @@ def test_idle_units_take_a_short_second_slice(backend, dtype, tile, block_m, blo
 
 
 @pytest.mark.parametrize("backend", ["builtin-hopper", "builtin-portable"])
-def test_each_result_is_written_once_whatever_the_tail(backend):
+def test_each_result_is_written_and_biased_once_whatever_the_tail(backend):
     tails = 0
     for m, n, k in np.random.default_rng(0).integers(1000, 3300, (40, 3)).tolist():
-        calls = planned(backend, dense("float64", m, n, k), H100)
-        calls = [call for call in calls if "product" in call.arguments]
+        problem = dense("float64", m, n, k)
+        problem = replace(problem, c=View.dense("c", problem.dtype, (n,)).broadcast_to((m, n)))
+        calls = [call for call in planned(backend, problem, H100) if "product" in call.arguments]
         tails += len(products(calls)) == 2
         assert sum(results_written(x) for x in calls if x.arguments["out"].operand == "out") == m * n
+        assert all((x.arguments["c"] is not None) == (x.arguments["out"].operand == "out") for x in calls)
     assert tails > 3
