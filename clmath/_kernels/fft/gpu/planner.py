@@ -40,6 +40,7 @@ def plan_portable(problem: FftProblem, profile: DeviceProfile, scratch: Scratch)
         return calls
     limits = portable_limits(problem, profile)
     for number, fft_pass in enumerate(plan_passes(problem, limits, scratch)):
+        # A crowded row's larger radix also sets the size of its work-group, so both steps get that profile.
         is_crowded = _is_crowded_row(fft_pass, limits, profile)
         own = sizes.saving_stages(fft_pass.dtype, profile) if is_crowded else profile
         tiled = _portable_pass(fft_pass, limits, own)
