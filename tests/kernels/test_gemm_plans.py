@@ -9,6 +9,9 @@ import pytest
 from clmath._kernels.gemm import portable
 from clmath._kernels.gemm.gemv_source import Reads
 from clmath._kernels.gemm.method import plan
+from clmath._kernels.gemm.nvidia import hopper
+from clmath._kernels.gemm.product import Product
+from clmath._kernels.gemm.tiling import best_by
 from clmath._kernels.profile.vendors import ARCHITECTURES, with_architecture
 from clmath._kernels.render import render
 from clmath._kernels.scratch import Scratch
@@ -189,3 +192,17 @@ def test_the_tuner_is_offered_every_architectures_tiles_and_only_such_as_fit(dty
         call = planned("builtin-portable", dense(dtype, 999, 999, 999), only)[0]
         assert is_of_tile(call.source, tile)
         assert call.group_size <= group_size and call.source.local_bytes <= device.local_bytes
+
+
+@pytest.mark.parametrize("tilings_of", [hopper.tilings, portable.tilings])
+@pytest.mark.parametrize("dtype", TYPES)
+def test_only_tilings_that_cannot_win_go_without_an_estimate(tilings_of, dtype):
+    spared = 0
+    for sizes in np.geomspace(8, 6000, 90)[np.random.default_rng(0).permutation(90)].reshape(-1, 3):
+        product = Product.of(dense(dtype, *(8 * int(size) for size in sizes)))
+        clocks = {x: x.best_estimate(product, H100).clocks for x in tilings_of(product, H100)}
+        assert all(x.least_clocks(product, H100) < estimate for x, estimate in clocks.items())
+        unasked = dict(clocks)
+        assert best_by(unasked.pop, list(clocks), product, H100) == min(clocks.items(), key=lambda x: x[1])
+        spared += len(unasked)
+    assert spared > 10

@@ -1,7 +1,8 @@
 """What the tiled GPU kernels share: the estimate of time that picks the tile and the split of k."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 from typing import ClassVar, NamedTuple
 
 from clmath._kernels.arithmetic import ceil_div, round_up
@@ -74,6 +75,11 @@ class Tiling(Method):
     def unsplit_clocks(self, product: Product, profile: DeviceProfile) -> float:
         whole = Split(round_up(product.k, self.block_k))
         return self._clocks(product, whole, self.packed_bytes(product), profile)
+
+    def least_clocks(self, product: Product, profile: DeviceProfile) -> float:
+        """A bound under all its estimates: the main loops alone, shared evenly among the compute units."""
+        k_blocks = product.tiles(self.block_m, self.block_n) * ceil_div(product.k, self.block_k)
+        return k_blocks * self.k_block_clocks / profile.compute_units
 
     def _resident_groups(self, product: Product, profile: DeviceProfile) -> int:
         """On one compute unit. Accumulators take about half of a work-group's registers."""
@@ -149,4 +155,19 @@ def fastest(tilings: Sequence[Tiling], product: Product, profile: DeviceProfile)
     if not tilings:  # none fits the device
         return Gemv(Form())
     gemv = gemv_for(product, profile, tiles_pad_freely=tilings[0].pads_freely)
-    return gemv or min(tilings, key=lambda tiling: tiling.best_estimate(product, profile).clocks)
+    if gemv:
+        return gemv
+    return best_by(lambda tiling: tiling.best_estimate(product, profile).clocks, tilings, product, profile)[0]
+
+
+def best_by(
+    clocks: Callable[[Tiling], float], tilings: Sequence[Tiling], product: Product, profile: DeviceProfile
+) -> tuple[Tiling, float]:
+    """The first tiling with the least estimate, and that. Those that cannot win are not estimated."""
+    bounds = sorted((tiling.least_clocks(product, profile), index) for index, tiling in enumerate(tilings))
+    least, winner = inf, 0
+    for bound, index in bounds:
+        if bound > least:
+            break
+        least, winner = min((least, winner), (clocks(tilings[index]), index))
+    return tilings[winner], least

@@ -18,7 +18,7 @@ from clmath._kernels.gemm.method import Method
 from clmath._kernels.gemm.nvidia.emulation_sources import MmaEmulationSource, WgmmaEmulationSource
 from clmath._kernels.gemm.product import Product
 from clmath._kernels.gemm.split_k import Split
-from clmath._kernels.gemm.tiling import Tiling, fastest
+from clmath._kernels.gemm.tiling import Tiling, best_by, fastest
 from clmath._kernels.profile import DeviceProfile
 from clmath._kernels.profile.gemm_costs import EmulationTile
 from clmath._kernels.scratch import Scratch
@@ -142,12 +142,14 @@ def fastest_or_emulated(
     tiles = [x for x in costs.emulation_tiles if x.dtype == product.dtype.char and x.by_wgmma == by_wgmma]
     if not tiles or not isinstance(plain, Tiling) or not _can_emulate(product, tiles[0], profile):
         return plain
-    emulation = Emulation(tiles[0], min(tilings, key=lambda tiling: tiling.unsplit_clocks(product, profile)))
+    best = partial(best_by, tilings=tilings, product=product, profile=profile)
+    fallback, _ = best(lambda tiling: tiling.unsplit_clocks(product, profile))
+    emulation = Emulation(tiles[0], fallback)
     emulated, turned_away = emulation.clocks(product, profile)
     if emulated >= costs.most_emulated_share * plain.best_estimate(product, profile).clocks:
         return plain
     # The fallback has no tail of its own, which would cost every emulated product more launches.
-    usual = min(tiling.best_estimate_without_tail(product, profile).clocks for tiling in tilings)
+    _, usual = best(lambda tiling: tiling.best_estimate_without_tail(product, profile).clocks)
     return emulation if turned_away < costs.most_turned_away_share * usual else plain
 
 
