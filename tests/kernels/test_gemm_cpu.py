@@ -9,6 +9,7 @@ from elementwise_checks import own_profile
 from gemm_queues import shared_queue_like
 
 import clmath
+from clmath._problem.view import View
 
 from fake_devices import SERVER
 from gemm_samples import dense, planned
@@ -98,3 +99,11 @@ def test_small_and_large_products_share_the_general_kernel():
     shapes = (3, 50, 40), (50, 3, 40), (4, 4, 4, (100,)), (1000, 1100, 1200), (4096, 4096, 4096)
     sources = {planned("builtin-cpu", dense("f4", *shape), SERVER)[0].source for shape in shapes}
     assert len(sources) == 1
+
+
+@pytest.mark.parametrize(("dtype", "m", "n", "k"), [("f4", 1520, 8, 3), ("c8", 7904, 56, 3)])
+def test_short_sums_with_a_bias_get_whole_tiles_that_are_stored_from_registers(dtype, m, n, k):
+    plain = dense(dtype, m, n, k)
+    biased = replace(plain, c=View.dense("c", plain.dtype, (n,)).broadcast_to((m, n)))
+    (call,) = planned("builtin-cpu", biased, SERVER)
+    assert n % call.source.nr == 0

@@ -101,9 +101,10 @@ def _clocks(kernel: MicroKernel, product: Product, *, is_fixed: bool) -> float:
     if kernel.packs_b:
         total += moving(k, n, product.b.strides)
     spills = not product.c and out.strides[-2] == n
-    if out.strides[-1] != 1 or (n < width and not spills):
+    has_contiguous_rows = all(view.strides[-1] == 1 for view in (out, product.c) if view)
+    if not has_contiguous_rows or (n < width and not spills):
         return total + m * (line_clocks + n * _SCATTER_CLOCKS)
-    is_direct = not product.c and n % (kernel.nr_vectors * width) == 0
+    is_direct = n % (kernel.nr_vectors * width) == 0
     return total + (0 if is_direct else m * (line_clocks + _STORE_CLOCKS * ceil_div(n, width)))
 
 
