@@ -76,6 +76,14 @@ def test_a_long_row_of_small_radices_takes_larger_ones():
         assert call.source.passes[0].tile.radices == (radices,)
 
 
+def test_bluesteins_convolution_takes_larger_radices_on_hopper_only_to_save_a_stage():
+    def radices(length):
+        (call,) = calls_of(plan_hopper, H100, (20000, length))
+        return call.source.passes[0].tile.radices
+
+    assert (radices(263), radices(719)) == (((24, 24),), ((16, 12, 8),))
+
+
 def test_columns_that_start_within_sectors_are_the_middle_of_a_filter():
     for columns, lengths in (400, [384, 400, 384]), (405, [405, 384, 405]):
         calls = plan_hopper(with_response((64, 384, columns)), H100, Scratch())

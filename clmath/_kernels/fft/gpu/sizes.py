@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from clmath._kernels.arithmetic import ceil_div, power_of_two_up_to, round_up
-from clmath._kernels.fft.gpu.access import is_pruned
+from clmath._kernels.fft.gpu.access import is_pruned, radices_of
 from clmath._kernels.fft.gpu.banks import LocalMemory
 from clmath._kernels.fft.gpu.rader import prunes_convolution
 from clmath._kernels.fft.gpu.tile import Tile
@@ -36,6 +36,13 @@ def saving_stages(dtype: np.dtype, profile: DeviceProfile) -> DeviceProfile:
     """With that radix as its largest."""
     radix = largest_saving_radix(dtype, profile)
     return replace(profile, fft=replace(profile.fft, largest_composite_radix=radix))
+
+
+def saves_a_stage(fft_pass: Pass, profile: DeviceProfile) -> bool:
+    """Whether the pass has fewer stages with those larger radices."""
+    profiles = saving_stages(fft_pass.dtype, profile), profile
+    with_larger, usual = (sum(map(len, radices_of(fft_pass, each))) for each in profiles)
+    return with_larger < usual
 
 
 def least_lines(fft_pass: Pass, profile: DeviceProfile) -> int:

@@ -11,12 +11,11 @@ from math import prod
 
 from clmath._kernels.arithmetic import ceil_div, power_of_two_up_to
 from clmath._kernels.fft.butterflies import LARGEST_DIRECT_PRIME
-from clmath._kernels.fft.gpu.access import radices_of
 from clmath._kernels.fft.gpu.banks import LocalMemory
 from clmath._kernels.fft.gpu.functions import can_share_a_kernel
 from clmath._kernels.fft.gpu.launch_bounds import most_lines
 from clmath._kernels.fft.gpu.schedule import Schedule, Share
-from clmath._kernels.fft.gpu.sizes import least_lines, lines_per_tile, saving_stages
+from clmath._kernels.fft.gpu.sizes import least_lines, lines_per_tile, saves_a_stage, saving_stages
 from clmath._kernels.fft.passes import Pass
 from clmath._kernels.profile import DeviceProfile
 from clmath._problem.dft import Kind
@@ -70,14 +69,9 @@ def with_saving_radices(run: Sequence[Pass], profile: DeviceProfile) -> DevicePr
 
     They share their registers, so larger butterflies pay only if they save each of them a stage.
     """
-
-    def stages(fft_pass: Pass, profile: DeviceProfile) -> int:
-        return sum(map(len, radices_of(fft_pass, profile)))
-
-    saving = saving_stages(run[0].dtype, profile)
-    gains = all(each.kind is Kind.COMPLEX and stages(each, saving) < stages(each, profile) for each in run)
+    gains = all(each.kind is Kind.COMPLEX and saves_a_stage(each, profile) for each in run)
     has_registers = any(each.response for each in run) and not _has_bulky_filter_tiles(run, profile)
-    return saving if gains and has_registers else profile
+    return saving_stages(run[0].dtype, profile) if gains and has_registers else profile
 
 
 def schedule(run: Sequence[Pass], lines: Sequence[int], profile: DeviceProfile) -> Schedule:

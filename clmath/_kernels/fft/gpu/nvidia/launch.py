@@ -6,12 +6,16 @@ from dataclasses import replace
 from clmath._kernels.call import KernelCall
 from clmath._kernels.fft.gpu.nvidia import fusion, streaming
 from clmath._kernels.fft.gpu.planner import kernel_call, single_calls, tiled_pass
+from clmath._kernels.fft.gpu.sizes import saves_a_stage, saving_stages
 from clmath._kernels.fft.passes import Pass
 from clmath._kernels.profile import DeviceProfile
 
 
 def launches(run: Sequence[Pass], profile: DeviceProfile) -> list[KernelCall]:
     is_fused, is_streamed = len(run) > 1, streaming.is_streamed(run[0], profile)
+    # Bluestein's two transforms wait for their stages, and not for memory.
+    if any(each.is_bluestein and saves_a_stage(each, profile) for each in run):
+        profile = saving_stages(run[0].dtype, profile)
     if is_streamed and is_fused:
         profile = fusion.with_saving_radices(run, profile)
     elif is_streamed:
