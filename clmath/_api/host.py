@@ -8,7 +8,7 @@ from pyopencl.array import Array
 
 from clmath._problem.operand import check_dtype, check_unmasked, check_writable, view_of
 from clmath._problem.view import OUT
-from clmath._runtime.host_layout import HostLayout, packed_bytes
+from clmath._runtime.host_layout import HostLayout, in_packed_order
 from clmath._runtime.transfer import Transfers
 
 _PYTHON_NUMBERS = bool, int, float, complex
@@ -32,7 +32,7 @@ class HostInput:
 
     def upload(self, transfers: Transfers) -> None:
         if self.nbytes:
-            self.base_data = transfers.upload(self.name, packed_bytes(self.array))
+            self.base_data = transfers.upload(self.name, in_packed_order(self.array))
 
 
 class HostOutput:

@@ -10,12 +10,12 @@ import pyopencl as cl
 
 from clmath._opencl.device import Device
 from clmath._opencl.launch import is_in_order
-from clmath._runtime.host_layout import HostLayout, bytes_of, copy_distinct, packed_bytes
+from clmath._runtime.host_layout import HostLayout, bytes_of, copy_distinct
 from clmath._runtime.memory import Operand, plain_memory
 
 RESULT = -1  # its position
 # Up to here, an operand goes through pinned memory of our own. The driver takes a larger one sooner as it is,
-# since it copies one piece while another is on the bus.
+# since it copies one piece while another is on the bus. But a view that needs packing is packed there.
 PINNED_BYTES = 256 << 10
 _LEAST_BYTES = 64 << 10
 _KEPT_SHARE_OF_SCRATCH = 8
@@ -59,21 +59,25 @@ class BounceBuffers:
             self._buffers[position] = buffer, size
         return Operand(buffer)
 
-    def write(self, position: int, array: np.ndarray, layout: HostLayout, operand: Operand) -> None:
-        """Enqueues the transfer, which may read `array` until it is done."""
-        if layout.nbytes <= PINNED_BYTES:
-            source = self._pinned_for(position)[: layout.nbytes]
-            copy_distinct(array, layout.over(source))
-        else:
-            source = packed_bytes(array)
+    @staticmethod
+    def is_small(layout: HostLayout) -> bool:
+        return layout.nbytes <= PINNED_BYTES
+
+    def pack_and_write(self, position: int, array: np.ndarray, layout: HostLayout, operand: Operand) -> None:
+        pinned = self._pinned_for(position, layout.nbytes)
+        copy_distinct(array, layout.over(pinned))
+        self.write(pinned, operand)
+
+    def write(self, source: np.ndarray, operand: Operand) -> None:
+        """Enqueues the transfer, which may read `source` until it is done."""
         self._writes.append(cl.enqueue_copy(self._queue, operand.base_data, source, is_blocking=False))
         if not self._is_in_order:
             operand.events.append(self._writes[-1])
 
     def read(self, operand: Operand, layout: HostLayout, result: np.ndarray) -> None:
         """`result` has that layout."""
-        is_small = layout.nbytes <= PINNED_BYTES
-        target = self._pinned_for(RESULT)[: layout.nbytes] if is_small else bytes_of(result)
+        is_small = self.is_small(layout)
+        target = self._pinned_for(RESULT, layout.nbytes) if is_small else bytes_of(result)
         after = None if self._is_in_order else operand.events
         cl.enqueue_copy(self._queue, target, operand.base_data, wait_for=after)
         if is_small:
@@ -82,10 +86,11 @@ class BounceBuffers:
     def end_call(self) -> None:
         self._writes.clear()
 
-    def _pinned_for(self, position: int) -> np.ndarray:
-        if position not in self._pinned:
+    def _pinned_for(self, position: int, nbytes: int) -> np.ndarray:
+        if len(self._pinned.get(position, ())) < nbytes:
+            size = max(PINNED_BYTES, _room_for(nbytes))
             try:
-                self._pinned[position] = pinned_bytes(self._idle_queue, PINNED_BYTES)
+                self._pinned[position] = pinned_bytes(self._idle_queue, size)
             except cl.Error:  # There is no pinned memory left. Any other is only slower.
-                self._pinned[position] = np.empty(PINNED_BYTES, np.uint8)
-        return self._pinned[position]
+                self._pinned[position] = np.empty(size, np.uint8)
+        return self._pinned[position][:nbytes]

@@ -1,5 +1,6 @@
 """How a numpy operand lies where the device finds it: as it is, or packed into a dense copy."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,10 +53,31 @@ def copy_distinct(array: np.ndarray, packed: np.ndarray) -> None:
     packed[...] = array
 
 
-def packed_bytes(array: np.ndarray) -> np.ndarray:
-    """As `HostLayout.packed` describes them. They are the array's own, if it lies that way already."""
-    travelling = _distinct(array).transpose(_outermost_first(array))
-    return bytes_of(np.asarray(travelling, array.dtype.newbyteorder("="), "C"))
+def in_packed_order(array: np.ndarray) -> np.ndarray:
+    """A view whose elements, in C's order, are those that `HostLayout.packed` describes."""
+    return _distinct(array).transpose(_outermost_first(array))
+
+
+def needs_packing(ordered: np.ndarray) -> bool:
+    return not (ordered.flags.c_contiguous and ordered.dtype.isnative)
+
+
+def packed_bytes(ordered: np.ndarray) -> np.ndarray:
+    """They are the array's own, unless it needs packing."""
+    return bytes_of(np.asarray(ordered, ordered.dtype.newbyteorder("="), "C"))
+
+
+def pieces_of(ordered: np.ndarray, most_bytes: int, start: int = 0) -> Iterator[tuple[int, np.ndarray]]:
+    """Views of at most so many bytes, each with the byte at which it starts once they are packed."""
+    if not needs_packing(ordered):
+        ordered = bytes_of(ordered)
+    row_bytes = ordered.nbytes // len(ordered)
+    rows = most_bytes // row_bytes
+    for first in range(0, len(ordered), rows or 1):
+        if rows:
+            yield start + first * row_bytes, ordered[first : first + rows]
+        else:
+            yield from pieces_of(ordered[first], most_bytes, start + first * row_bytes)
 
 
 def bytes_of(dense: np.ndarray) -> np.ndarray:

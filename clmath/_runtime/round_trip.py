@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from clmath._runtime import sharing, transfer
-from clmath._runtime.bounce import RESULT
-from clmath._runtime.host_layout import bytes_of, copy_distinct, packed_bytes
+from clmath._runtime.bounce import RESULT, BounceBuffers
+from clmath._runtime.host_layout import HostLayout, bytes_of, copy_distinct, in_packed_order, needs_packing
 from clmath._runtime.memory import Operand
 from clmath._runtime.plan import PlanSet
 from clmath._runtime.queue_state import QueueState
@@ -73,10 +73,8 @@ def run_on_copies(
         for position, name in plans.input_positions:
             if layout := layouts[position]:
                 operand = inputs[position] = bounce.operand(position, name, layout.nbytes)
-                if layout.nbytes >= transfer.LARGE_BYTES:
-                    transfers.upload_to(operand.base_data, packed_bytes(arrays[position]))
-                elif layout.nbytes:
-                    bounce.write(position, arrays[position], layout, operand)
+                if layout.nbytes:
+                    _upload(transfers, bounce, position, arrays[position], layout, operand)
         operand = bounce.operand(RESULT, "the result", result_layout.nbytes)
         state.run(plans, queue, inputs, operand, scalars, None)
         if result_layout.nbytes >= transfer.LARGE_BYTES:
@@ -88,6 +86,24 @@ def run_on_copies(
         raise
     transfers.keep(bounce)
     return _delivered(result, out)
+
+
+def _upload(
+    transfers: transfer.Transfers,
+    bounce: BounceBuffers,
+    position: int,
+    array: np.ndarray,
+    layout: HostLayout,
+    operand: Operand,
+) -> None:
+    if bounce.is_small(layout):
+        bounce.pack_and_write(position, array, layout, operand)
+    elif transfer.is_large(ordered := in_packed_order(array)):
+        transfers.upload_to(operand.base_data, ordered)
+    elif needs_packing(ordered):
+        bounce.pack_and_write(position, array, layout, operand)
+    else:
+        bounce.write(ordered, operand)
 
 
 def _delivered(result: np.ndarray, out: np.ndarray | None) -> np.ndarray:

@@ -15,19 +15,27 @@ import pyopencl as cl
 
 from clmath._opencl.device import Device
 from clmath._runtime.bounce import BounceBuffers, pinned_bytes
+from clmath._runtime.host_layout import needs_packing, packed_bytes, pieces_of
 from clmath._runtime.sharing import works_in_place
 
 # A driver copies pageable memory through a pinned area on one thread, at a sixth of the bus's speed.
 # Large transfers go through pinned chunks of our own instead, which several threads fill and empty.
 CHUNK_BYTES = 2 << 20
 _MAX_THREADS = 8
-# From here on, the threads surely repay the millisecond that they take to wake and to take turns.
-LARGE_BYTES = 32 << 20
+# From here on, the threads repay the millisecond that they take to wake and to take turns.
+LARGE_BYTES = 16 << 20
+# They repay it sooner where they also pack a view, which is slower than a plain copy.
+LARGE_VIEW_BYTES = 8 << 20
 # Up to here, a transfer takes less time than a trip through a queue.
 SMALL_BYTES = 256 << 10
 
 # Parts of a host array, each with where it starts.
 _Pieces = Iterator[tuple[int, np.ndarray]]
+
+
+def is_large(ordered: np.ndarray) -> bool:
+    """Whether threads should move this array."""
+    return ordered.nbytes >= LARGE_BYTES or (ordered.nbytes >= LARGE_VIEW_BYTES and needs_packing(ordered))
 
 
 class _Lane:
@@ -42,8 +50,8 @@ class _Lane:
         for chunk, (start, piece) in zip(cycle(self._chunks), pieces):
             if len(travelling) == 2:
                 travelling.pop(0).wait()
-            pinned = chunk[: piece.size]
-            pinned[:] = piece
+            pinned = chunk[: piece.nbytes]
+            np.ndarray(piece.shape, piece.dtype.newbyteorder("="), pinned)[...] = piece
             travelling.append(
                 cl.enqueue_copy(self._queue, buffer, pinned, dst_offset=start, is_blocking=False)
             )
@@ -159,10 +167,10 @@ class Transfers:
         self._spare[:] = (bounce,)
 
     def upload(self, name: str, host: np.ndarray) -> cl.Buffer:
-        """`host` is flat bytes. On return they are on the device."""
-        if not self.use_pinned or host.size <= SMALL_BYTES:
-            return self._device.buffer_of(name, host)
-        buffer = self._device.new_buffer(name, host.size)
+        """`host` is in packed order. On return its elements are on the device."""
+        if not self.use_pinned or host.nbytes <= SMALL_BYTES:
+            return self._device.buffer_of(name, packed_bytes(host))
+        buffer = self._device.new_buffer(name, host.nbytes)
         self.upload_to(buffer, host)
         return buffer
 
@@ -170,7 +178,7 @@ class Transfers:
         if self._has_helpers_for(host):
             self._spread(_Lane.upload, buffer, host)
         else:
-            cl.enqueue_copy(self._queue, buffer, host)
+            cl.enqueue_copy(self._queue, buffer, packed_bytes(host))
             self._queue.finish()  # a blocking write promises only that `host` may change
 
     def download(
@@ -183,7 +191,7 @@ class Transfers:
             cl.enqueue_copy(queue, host, buffer, wait_for=after)
 
     def _has_helpers_for(self, host: np.ndarray) -> bool:
-        if not self.use_pinned or host.size < LARGE_BYTES:
+        if not self.use_pinned or not is_large(host):
             return False
         if not self.helpers:
             # There may be no pinned memory left, and Python starts no thread once the main one has ended.
@@ -192,7 +200,7 @@ class Transfers:
         return bool(self.helpers)
 
     def _spread(self, move: _Move, buffer: cl.Buffer, host: np.ndarray) -> None:
-        pieces = deque((at, host[at : at + CHUNK_BYTES]) for at in range(0, host.size, CHUNK_BYTES))
+        pieces = deque(pieces_of(host, min(CHUNK_BYTES, -(-host.nbytes // len(self.helpers)))))
         shares = {helper: _Share(helper.lane, move, buffer, pieces) for helper in self.helpers}
         try:
             for helper, share in shares.items():

@@ -63,6 +63,29 @@ def test_every_byte_arrives(fresh_queue, monkeypatch, count):
     assert state_of(fresh_queue).transfers.helpers
 
 
+VIEWS = {
+    "cropped": lambda x: x[1:, 2:, 3:-1],
+    "reversed and transposed": lambda x: x[::-1, :, ::2].T,
+    "in one long line": lambda x: x.reshape(-1)[::3],
+    "broadcast": lambda x: np.broadcast_to(x[:, ::2], (2, 6, 20, 301)),
+    "in the other byte order": lambda x: x.astype(x.dtype.newbyteorder()),
+}
+
+
+@pytest.mark.parametrize("by_threads", [False, True])
+@pytest.mark.parametrize("name", VIEWS)
+def test_a_view_is_packed_straight_into_pinned_memory(fresh_queue, monkeypatch, name, by_threads):
+    monkeypatch.setattr(bounce, "PINNED_BYTES", 1000)
+    monkeypatch.setattr(transfer, "CHUNK_BYTES", 1024)
+    monkeypatch.setattr(transfer, "LARGE_VIEW_BYTES", 8192 if by_threads else 1 << 20)
+    monkeypatch.setattr(transfer, "packed_bytes", None)
+    through_pinned_memory(fresh_queue)
+    for seed in range(2):
+        view = VIEWS[name](normal((6, 40, 301), seed=seed))
+        np.testing.assert_array_equal(clmath.apply(np.negative, view, queue=fresh_queue), -view)
+    assert bool(state_of(fresh_queue).transfers.helpers) == by_threads
+
+
 @pytest.mark.parametrize("by_threads", [False, True])
 def test_every_call_after_an_interrupt_is_right(fresh_queue, monkeypatch, by_threads):
     monkeypatch.setattr(transfer, "CHUNK_BYTES", 1 << 14)
