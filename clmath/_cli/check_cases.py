@@ -41,10 +41,11 @@ ELEMENTWISE_CASES: Families = {
     ],
     "copies of narrow elements": [
         Roll("int8", (30, 41, 51), (0, 0, 0), "float16"),
+        Roll("int8", (30, 41, 51), (0, 7, 25), "int8"),
         *(
             Transposition(dtype, shape)
             for dtype in ("int8", "float16")
-            for shape in [(3, 8192), (2001, 2003)]
+            for shape in [(3, 8192), (43, 47), (2001, 2003)]
         ),
     ],
     "functions": [Formula(dtype, 203) for dtype in TYPES["gemm"]],

@@ -8,6 +8,8 @@ from elementwise_checks import check_apply, queue_for, run_on_twins, skip_withou
 
 from clmath._kernels.elementwise.apply import apply
 from clmath._kernels.elementwise.copy import copy
+from clmath._kernels.elementwise.gpu import LinearSource
+from clmath._kernels.elementwise.gpu_narrow import ShortRowsSource
 from clmath._kernels.elementwise.hermitian import fill_mirror
 from clmath._kernels.elementwise.overlap_add import overlap_add
 from clmath._opencl.launch import PlanningContext
@@ -79,7 +81,7 @@ def test_a_gpu_transposes_in_tiles(rows, columns, has_margin):
 
 @pytest.mark.parametrize(
     ("dtype", "rows", "columns", "widths", "is_ragged"),
-    [("u1", 72, 132, (4, 4), False), ("u1", 75, 131, (4, 4), True), ("f2", 3, 701, (1, 2), True)],
+    [("u1", 72, 132, (4, 4), False), ("u1", 75, 131, (4, 4), True), ("f2", 3, 901, (1, 2), True)],
 )
 def test_a_gpu_transposes_narrow_elements_in_words(dtype, rows, columns, widths, is_ragged):
     x, y = whole_numbers((3, rows, columns), dtype), whole_numbers((3, columns, rows), dtype, 1)
@@ -108,14 +110,37 @@ def test_a_gpu_stores_words_in_rows_that_start_within_them():
     x, column = whole_numbers((9, 45), "u1"), whole_numbers((9, 1), "u1", 1)
     for length in 41, 42, 43:
         source = source_of("gpu", np.subtract, x[:, 2:][:, :length], column, out=x[:, 2:][:, :length])
-        assert (source.words, source.accesses) == (4, ("dense", "repeated", "dense"))
+        assert (source.gives_words, source.accesses) == ((True, False, True), ("dense", "repeated", "dense"))
 
     def planner(profile, source, target):
         return copy(profile, source, target, rolls={0: 1, 1: 7})
 
     actual, (call,) = run_planned("gpu", planner, x, out=np.ones((10, 51), "u1"))
     np.testing.assert_array_equal(actual, np.roll(np.pad(x, [(0, 1), (0, 6)]), (1, 7), (0, 1)))
-    assert call.source.words
+    assert call.source.gives_words[0]
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f2"])
+def test_a_gpu_loads_words_from_rows_that_start_elsewhere_than_the_targets(dtype):
+    # With an odd size, the last word of `x` reaches past its buffer.
+    x, y = whole_numbers((7, 271), dtype), whole_numbers((7, 267), "i1", 1)
+    for first in 1, 2, 3, 4:
+        source = source_of("gpu", np.maximum, x[::-1, first:][:, :267], y.astype(dtype)[:, ::-1])
+        assert source.gives_words == (True, False, True)
+
+
+@pytest.mark.parametrize(("dtype", "length"), [("u1", 3), ("u1", 5), ("u1", 27), ("u1", 254), ("f2", 21)])
+def test_a_gpu_stores_words_that_span_two_short_rows(dtype, length):
+    x, y = whole_numbers((3, 15, length + 2), dtype), whole_numbers((3, length, 15), dtype, 1)
+    source = source_of("gpu", np.subtract, x[:, ::-1, 1:-1], y.swapaxes(1, 2))
+    assert isinstance(source, ShortRowsSource)
+
+
+def test_a_gpu_transposes_small_matrices_without_tiles():
+    x = whole_numbers((40, 18, 20), "f4")
+    assert isinstance(
+        source_of("gpu", np.negative, x.swapaxes(1, 2), out=np.zeros((40, 20, 18), "f4")), LinearSource
+    )
 
 
 @pytest.mark.parametrize("columns", [3, 5, 150])
@@ -251,8 +276,10 @@ tests.queue_for = queues.get
 tests.test_a_gpu_loads_aligned_runs_as_vectors_and_finishes_the_rest()
 tests.test_a_gpu_takes_runs_only_where_all_rows_are_aligned()
 tests.test_a_gpu_transposes_in_tiles(19, 159, True)
-tests.test_a_gpu_transposes_narrow_elements_in_words("u1", 35, 67, (4, 4), True)
+tests.test_a_gpu_transposes_narrow_elements_in_words("u1", 79, 67, (4, 4), True)
 tests.test_a_gpu_stores_words_in_rows_that_start_within_them()
+tests.test_a_gpu_loads_words_from_rows_that_start_elsewhere_than_the_targets("u1")
+tests.test_a_gpu_stores_words_that_span_two_short_rows("u1", 5)
 tests.test_a_gpu_moves_the_colours_of_bytes_between_planes_and_pixels_in_words()
 tests.test_a_cpu_applies_a_function_once_in_place_whatever_the_length_of_a_row(21)
 for kernels in queues:

@@ -1,7 +1,7 @@
 """Maps an expression over views on a GPU."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from clmath._kernels.arithmetic import ceil_div
 from clmath._kernels.call import Argument, KernelCall
 from clmath._kernels.elementwise.gpu_interleaved import interleaved_call
 from clmath._kernels.elementwise.gpu_items import (
-    LEAST_RAGGED_WORDS,
     WORD_BYTES,
     GpuSource,
     item_elements,
@@ -18,6 +17,7 @@ from clmath._kernels.elementwise.gpu_items import (
     shared_fields,
     word_width,
 )
+from clmath._kernels.elementwise.gpu_narrow import narrow_call
 from clmath._kernels.elementwise.gpu_tiled import tiled_call
 from clmath._kernels.elementwise.map import Access, access_along_first_axis
 from clmath._kernels.elementwise.walk import Walk, group_size_for, rank_for
@@ -27,7 +27,6 @@ from clmath._problem.view import ALIGNMENT
 
 # What a work-item should load at once. With less, the memory waits for requests.
 _ITEM_BYTES = 32
-_RAGGED_WORDS = 4  # of a work-item. Each of their elements takes a register
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,21 +47,6 @@ class LinearSource(GpuSource):
         return [count if count <= self.width else 1 for count in counts]
 
 
-@dataclass(frozen=True, kw_only=True)
-class RaggedSource(GpuSource):
-    template = "elementwise/gpu_ragged.cl.j2"
-
-    words: int  # of a work-item
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.require(self.width > 1 and self.accesses[-1] == "dense", "a dense target of narrow elements")
-
-    @property
-    def width(self) -> int:
-        return WORD_BYTES // self.dtypes[-1].itemsize
-
-
 def plan(
     profile: DeviceProfile, expression: Expression, numbers: Sequence[Argument], walk: Walk
 ) -> KernelCall:
@@ -70,11 +54,9 @@ def plan(
     for transposing_call in interleaved_call, tiled_call:
         if call := transposing_call(profile, expression, numbers, walk, group_size):
             return call
-    width, in_word = _run_width(expression, walk), word_width(walk, -1, 0)
-    is_narrow = all(view.dtype.itemsize < WORD_BYTES for view in walk.views)
-    has_long_rows = walk.axes[0].length >= LEAST_RAGGED_WORDS * in_word
-    if is_narrow and has_long_rows and width < in_word <= most_elements(expression):
-        return _ragged_call(expression, numbers, walk, group_size)
+    width = _run_width(expression, walk)
+    if width < word_width(walk, -1, 0) and (call := narrow_call(expression, numbers, walk, group_size)):
+        return call
     return _linear_call(expression, numbers, walk, group_size, width)
 
 
@@ -92,23 +74,6 @@ def _linear_call(
     runs = walk.size // width
     groups = max(1, ceil_div(runs, source.runs * group_size))
     return source.call(walk, numbers, groups, group_size, axes=axes, run_count=np.uint32(runs))
-
-
-def _ragged_call(
-    expression: Expression, numbers: Sequence[Argument], walk: Walk, group_size: int
-) -> KernelCall:
-    width, (first, *others) = word_width(walk, -1, 0), walk.axes
-    source = RaggedSource(
-        **shared_fields(expression, walk),
-        accesses=tuple(access_along_first_axis(walk, view) for view in range(len(walk.views))),
-        rank=rank_for(walk, least=2),
-        words=max(1, min(item_elements(expression, walk, _ITEM_BYTES) // width, _RAGGED_WORDS)),
-    )
-    # A row may start anywhere in its first word.
-    longer = first._replace(length=first.length + width - 1)
-    axes, words = source.cut(replace(walk, axes=(longer, *others)), [width])
-    groups = ceil_div(words, source.words * group_size)
-    return source.call(walk, numbers, groups, group_size, axes=axes, word_count=np.uint32(words))
 
 
 def _run_width(expression: Expression, walk: Walk) -> int:

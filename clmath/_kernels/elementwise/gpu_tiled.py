@@ -28,6 +28,8 @@ _ITEM_BYTES = 64
 _BYTE_TILE_ITEM_BYTES = 128  # so that with two inputs too, the tile's lines are as long as a cache's
 # The most that a tile may cover, as a multiple of what a smaller one does.
 _MOST_WASTE = 1.15
+# A smaller matrix stays in the first-level cache while a work-group or two read it.
+_LEAST_MATRIX_BYTES = 5 << 10
 
 
 class Tile(NamedTuple):
@@ -84,6 +86,9 @@ def tiled_call(
     across = transposed_axis(walk)
     # Within a short distance, the work-items that share an input's sector run together anyway.
     if not across or prod(axis.length for axis in walk.axes[:across]) <= profile.simd_width // 2:
+        return None
+    matrix_size = prod(axis.length for axis in walk.axes[: across + 1])
+    if matrix_size * walk.views[-1].dtype.itemsize < _LEAST_MATRIX_BYTES:
         return None
     walk = walk.starting_with(0, across)
     tile = _best_tile(profile, expression, walk, group_size)
