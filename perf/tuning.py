@@ -37,7 +37,7 @@ from clmath._problem.operand import real_type
 _STARTS = ["amd-gcn", "intel-xe", "apple", "adreno"]
 _TOLERANCE = 1.05
 _TIMEOUT = 60
-_CASES = 12
+_CASES = 36  # with a third as many, the choice of shapes moves a mean by several percent
 
 Row = dict[str, Any]
 
