@@ -24,6 +24,7 @@ H100 = profile_for(
         max_allocation=20 << 30,
         scratch_limit=1 << 30,
         nvidia_capability=(9, 0),
+        driver_version=580,
         runs_in_order=True,
     )
 )

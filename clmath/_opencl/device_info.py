@@ -1,5 +1,6 @@
 """Asks a driver about its device."""
 
+import re
 from typing import Any
 
 import pyopencl as cl
@@ -28,6 +29,7 @@ def info_of(device: cl.Device) -> DeviceInfo:
         clock_mhz=device.max_clock_frequency,
         amd_wavefront_width=_answer(device, "wavefront_width_amd", "cl_amd_device_attribute_query"),
         nvidia_capability=_nvidia_capability(device),
+        driver_version=int(number[0]) if (number := re.search(r"\d+", device.driver_version)) else 0,
     )
 
 

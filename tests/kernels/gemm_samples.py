@@ -185,16 +185,20 @@ def samples(profile):
 
     if not why_not_hopper(profile):
         add_conversion("int8", "float16")
+        in_place = tiles_of("builtin-hopper", "float16", profile)[-3]
+        add_tile("in-place-transposed", "builtin-hopper", "float16", in_place, trans="TT")
+        with_c = replace(dense("float16", 256, 512, 512), c=View.dense("c", np.dtype("f2"), (256, 512)))
+        add("without-maps", "builtin-hopper", with_c, splitting(offering_only(in_place, profile.gemm), 1))
         add_conversion("float16", "complex64")
     add_types("int8", "int8", "int8", "int8")
     add_types("int64", "int64", "int32", "int64")
     add_types("float32", "float32", "int8", "float16")
 
-    def add_function(backend, dtype, place, function, *captured_types):
+    def add_function(backend, dtype, place, function, *captured_types, label="function"):
         costs = splitting(offering_only(tiles_of(backend, dtype, profile)[place], profile.gemm), 1)
         bias = View.dense("c", np.dtype(dtype), (512,)).broadcast_to((512, 512))
         problem = replace(dense(dtype, 512, 512, 512), c=bias)
-        add("function", backend, with_post(problem, function, *captured_types), costs)
+        add(label, backend, with_post(problem, function, *captured_types), costs)
 
     if not profile.is_cpu:
         add("function", "builtin-portable", with_post(dense("complex64", 3, 65, 65), lambda z: abs(z) > 1))
@@ -203,5 +207,8 @@ def samples(profile):
             add_function("builtin-mma", "float16", 2, gelu_and_residual, "float16")
         if not why_not_hopper(profile):
             add_function("builtin-hopper", "float16", -1, lambda y: np.maximum(y, 0))
+            add_function(
+                "builtin-hopper", "float16", -3, lambda y: gelu_and_residual(y, 0), label="long-function"
+            )
             add_function("builtin-hopper", "complex64", -2, lambda z, mask: z.real * mask, "bool")
     return dict(found.values())

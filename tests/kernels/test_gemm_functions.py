@@ -212,7 +212,9 @@ def test_all_functions_share_the_check_of_the_plain_kernel(dtype):
     for shape in (4096,) * 3, (250, 1900, 1200), (100, 100, 100):
         plain = dense(dtype, *shape)
         calls = planned("builtin-hopper", with_post(plain, lambda y, x: abs(y) > x, "f4"), H100)
-        assert calls[-1].source.post and calls[0].checks == planned("builtin-hopper", plain, H100)[0].checks
+        # Halves take another epilogue where it reads no matrix.
+        with_c = planned("builtin-hopper", replace(plain, c=replace(plain.out, operand="c")), H100)
+        assert calls[-1].source.post and calls[0].checks == with_c[0].checks
 
 
 @pytest.mark.parametrize(("backend", "profile"), [("builtin-hopper", H100), ("builtin-portable", UHD_620)])

@@ -31,6 +31,7 @@ def device(name="A GPU", platform="A platform", **answers):
         "type": GPU,
         "vendor": "Someone",
         "vendor_id": 0,
+        "driver_version": "580.95.05",
         "extensions": "",
         "max_compute_units": 20,
         "max_work_group_size": 256,
@@ -133,6 +134,7 @@ def test_only_nvidias_driver_is_asked_for_a_capability(platform, minor, architec
         "RTX", platform, vendor_id=0x10DE, extensions="cl_nv_device_attribute_query", **capability
     )
     assert profile_for(info_of(nvidia)).architecture == architecture
+    assert info_of(nvidia).driver_version == 580
 
 
 def test_mesa_is_known_by_its_platform():

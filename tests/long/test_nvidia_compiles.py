@@ -67,7 +67,7 @@ def compile_for(architecture, text, folder):
     clang, ptxas = tools()
     ptx = run("clang", [clang, *CLANG_OPTIONS], text.encode())
     # An older clang knows neither Hopper nor its version of PTX, but it passes inline PTX through unread.
-    ptx = re.sub(rb"\.version \S+", b".version 8.0", ptx, count=1)
+    ptx = re.sub(rb"\.version \S+", b".version 8.3", ptx, count=1)
     ptx = re.sub(rb"\.target .*", f".target {architecture[:5]}, texmode_independent".encode(), ptx, count=1)
     ptx = BUILT_IN.sub(rb"\1 { ret; }", ptx)
     # ptxas refuses arrays of more than 48 KiB, which the OpenCL driver takes.

@@ -8,7 +8,7 @@ from clmath._problem.gemm import GemmProblem
 
 _ARGUMENT_BYTES = 1024  # that OpenCL promises a kernel
 _VIEW_BYTES = 16  # a pointer and an offset
-_SMALL_ARGUMENT_BYTES = 176  # the most that a plain product's kernel has beside its structs
+_SMALL_ARGUMENT_BYTES = 192  # the most that a plain product's kernel has beside its structs
 # The epilogue repeats the function's code for each result of a run, and tensor cores idle while it runs.
 _MAX_INSTRUCTIONS = 256
 # A second launch that adds up slices has one more batch axis, and one that adds up its slices has two.

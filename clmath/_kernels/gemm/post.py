@@ -58,6 +58,10 @@ class Post:
         return [_input(node) for node in self.expression.numbers]
 
     @property
+    def reads_matrices(self) -> bool:
+        return len(self.captured) > len(self.row_vectors)
+
+    @property
     def is_long(self) -> bool:
         """Whether its code is too long to repeat for every result that a work-item holds."""
         loads = len(self.captured) - len(self.row_vectors)

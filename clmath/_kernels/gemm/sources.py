@@ -27,6 +27,7 @@ class ProductSource(Source):
     """For the templates that start with product.cl.j2."""
 
     axis_struct = AXIS_STRUCT
+    uses_ptx = False
     access_bytes = ALIGNMENT  # of a GPU's widest load or store
 
     factor_type: np.dtype  # as which the factors are multiplied
@@ -88,7 +89,7 @@ class ProductSource(Source):
     @property
     def stores_quads(self) -> bool:
         """Whether a warp's epilogue also has the form that stores four results at once."""
-        reads_matrices = self.post is not None and len(self.post.captured) > len(self.post.row_vectors)
+        reads_matrices = self.post is not None and self.post.reads_matrices
         return self.accumulator_type == np.float32 and self.result_type.char in "ef" and not reads_matrices
 
     @property

@@ -113,6 +113,8 @@ class GemmCosts:
     wgmma_tiles: tuple[WgmmaTile, ...]
     wgmma_start_clocks: int
     wgmma_straddling_factor: float  # where all lines of halves that are read in place straddle cache lines
+    wgmma_cut_sector_factor: float  # in its place, where they also start within sectors
+    wgmma_stored_column_clocks: int  # for each column of a tile of halves that the TMA unit cannot store
 
     # Emulated products. The shares are of the time of the fastest plain product.
     emulation_tiles: tuple[EmulationTile, ...]
@@ -221,12 +223,12 @@ _MMA_TILES = (
 )
 
 _WGMMA_TILES = (
-    WgmmaTile("e", 128, 64, 64, 600, packed=False),
-    WgmmaTile("e", 128, 192, 64, 1070, packed=False),
-    WgmmaTile("e", 128, 128, 64, 800, packed=False),
-    WgmmaTile("e", 128, 256, 64, 1380, packed=False),
-    WgmmaTile("e", 128, 128, 64, 780, packed=True),
-    WgmmaTile("e", 128, 256, 64, 1500, packed=True),
+    WgmmaTile("e", 128, 64, 64, 545, packed=False),
+    WgmmaTile("e", 128, 192, 64, 870, packed=False),
+    WgmmaTile("e", 128, 128, 64, 660, packed=False),
+    WgmmaTile("e", 128, 256, 64, 1075, packed=False),
+    WgmmaTile("e", 128, 128, 64, 580, packed=True),
+    WgmmaTile("e", 128, 256, 64, 1195, packed=True),
     WgmmaTile("f", 128, 128, 32, 2900, packed=False),
     WgmmaTile("f", 128, 128, 32, 1880, packed=True),
     WgmmaTile("F", 64, 64, 32, 2700, packed=False),
@@ -280,7 +282,9 @@ H100 = GemmCosts(
     mma_thin_tile_clocks=250,
     wgmma_tiles=_WGMMA_TILES,
     wgmma_start_clocks=1600,
-    wgmma_straddling_factor=1.55,
+    wgmma_straddling_factor=1.16,
+    wgmma_cut_sector_factor=1.46,
+    wgmma_stored_column_clocks=7,
     emulation_tiles=_EMULATION_TILES,
     screening_clocks=110000,
     most_emulated_share=0.97,

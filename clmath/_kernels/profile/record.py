@@ -32,6 +32,7 @@ class DeviceInfo:
     clock_mhz: int = 0  # the highest. Some drivers answer 0 or 1
     amd_wavefront_width: int | None = None
     nvidia_capability: tuple[int, int] | None = None
+    driver_version: int = 0  # its first number
     runs_in_order: bool = False  # the queue starts a launch only when the one before has ended
 
 

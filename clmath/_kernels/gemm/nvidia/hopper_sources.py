@@ -12,6 +12,7 @@ from clmath._kernels.gemm.nvidia.sources import WARP_SIZE, BlockSource, TensorCo
 _WARPGROUP_SIZE = 4 * WARP_SIZE
 _WGMMA_M = 64  # the lines of a that one warpgroup multiplies
 _BF16_SLICES = 3  # that add up to a float
+_STORED_BOX_LINES = 16  # the rows that one warp holds
 
 
 def packed_itemsize(dtype: np.dtype) -> int:
@@ -36,6 +37,15 @@ class MatrixLayout(NamedTuple):
     line_bytes: int  # what one more line adds to the start address
     k_bytes: int  # and one more k
     transposed: bool = False  # whether elements are contiguous across the lines, and not along k
+
+
+class TensorMap(NamedTuple):
+    """How the TMA unit sees an operand. The axes are named as in the kernel's Product."""
+
+    operand: str
+    along: str  # the contiguous axis
+    across: str
+    box_lines: int  # that one copy moves
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,8 +73,13 @@ class WgmmaSource(TensorCoreSource):
     consumers = 2 * _WARPGROUP_SIZE
     warps = consumers // WARP_SIZE  # that hold accumulators
     bf16_slices = _BF16_SLICES
+    map_words = 3 * 32  # of a work-group's tensor maps
+    box_length = 64  # of a box's lines, in halves. That fills a swizzled line of local memory
+    bytes_per_box = warps * _STORED_BOX_LINES * box_length * 2  # where each warp buffers one
 
     packed: bool
+    loads_by_tma: bool
+    buffered_boxes: int  # of results, that each warp leaves to the TMA unit. With none, it stores them itself
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -79,6 +94,10 @@ class WgmmaSource(TensorCoreSource):
         self.require(not self.packed or (self.a_along_k and self.b_along_k), "packed factors to lie along k")
         self.require(self.copy_bytes == self.access_bytes, "copies of whole vectors")
         self.require(self.has_m16n8k8, "Hopper")
+        self.require(not self.loads_by_tma or (self.is_half and not self.packed), "halves in place for a map")
+        if self.stores_by_tma:
+            self.require(self.is_half and self.result_type == np.float16, "a result of halves for a map")
+            self.require(not (self.post and self.post.reads_matrices), "no captured arrays but rows")
 
     @property
     def a_lines(self) -> int:
@@ -105,11 +124,31 @@ class WgmmaSource(TensorCoreSource):
     @property
     def producers(self) -> int:
         """One starts bulk copies, a warpgroup copies halves, and floats take a warpgroup for each factor."""
-        return 1 if self.packed else _WARPGROUP_SIZE if self.is_half else 2 * _WARPGROUP_SIZE
+        if self.packed or self.loads_by_tma:
+            return 1
+        return _WARPGROUP_SIZE if self.is_half else 2 * _WARPGROUP_SIZE
+
+    @property
+    def stores_by_tma(self) -> bool:
+        return self.buffered_boxes > 0
+
+    @property
+    def tensor_maps(self) -> list[TensorMap]:
+        maps = []
+        if self.loads_by_tma:
+            for x, axis, side, along_k in [
+                ("a", "row", self.block_m, self.a_along_k),
+                ("b", "column", self.block_n, self.b_along_k),
+            ]:
+                maps.append(
+                    TensorMap(x, "k", axis, side) if along_k else TensorMap(x, axis, "k", self.block_k)
+                )
+        return maps + [TensorMap("out", "column", "row", _STORED_BOX_LINES)] * self.stores_by_tma
 
     @property
     def group_size(self) -> int:
-        return self.consumers + round_up(self.producers, WARP_SIZE)
+        """Only a whole warpgroup can give up its registers, and the consumers of halves need them."""
+        return self.consumers + round_up(self.producers, _WARPGROUP_SIZE if self.is_half else WARP_SIZE)
 
     @property
     def a_bytes(self) -> int:

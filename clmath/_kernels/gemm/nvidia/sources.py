@@ -27,6 +27,7 @@ class TensorCoreSource(BlockSource):
     """For the templates that include warp.cl.j2."""
 
     warp_size = WARP_SIZE
+    uses_ptx = True
 
     stages: int  # of the pipeline
     a_along_k: bool
