@@ -45,7 +45,7 @@ ELEMENTWISE_CASES: Families = {
         *(
             Transposition(dtype, shape)
             for dtype in ("int8", "float16")
-            for shape in [(3, 8192), (43, 47), (2001, 2003)]
+            for shape in [(3, 8192), (8191, 3), (43, 47), (2001, 2003)]
         ),
     ],
     "functions": [Formula(dtype, 203) for dtype in TYPES["gemm"]],

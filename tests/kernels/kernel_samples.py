@@ -45,6 +45,8 @@ def elementwise_samples(profile):
         "copy-ragged-bytes": copy(profile, view("x", "uint8", large), view("out", "uint8", square)),
         "copy-transposed-bytes": copy(profile, view("x", "uint8", large).T, view("out", "uint8", large)),
         "copy-interleaved": copy(profile, view("x", "uint8", (3, 8192)).T, view("out", "uint8", (8192, 3))),
+        "copy-interleaved-ragged": copy(profile, view("x", "u1", (3, 8191)).T, view("out", "u1", (8191, 3))),
+        "copy-planes-ragged": copy(profile, view("x", "u1", (8191, 3)).T, view("out", "u1", (3, 8191))),
         "apply-halves": applied(lambda x: np.maximum(2 * x + 1, 0), view("x", "float16")),
         "apply-integers": applied(lambda n: np.where(n > 0, n // 3, n << 2), view("n", "int16")),
         "apply-phase": applied(lambda z, m: z / abs(z) * m, z, row),

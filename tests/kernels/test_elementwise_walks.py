@@ -99,11 +99,16 @@ def test_a_gpu_moves_the_colours_of_bytes_between_planes_and_pixels_in_words():
     planes = pixels.swapaxes(1, 2).copy()
     for x, out, interleaves in (planes, pixels, True), (pixels, planes, False):
         source = source_of("gpu", np.negative, x.swapaxes(1, 2), out=np.zeros_like(out))
-        assert (source.planes, source.interleaves) == (3, interleaves)
-    off_words = source_of(
-        "gpu", np.negative, pixels[:, 1:-3].swapaxes(1, 2), out=np.zeros((2, 3, 2296), "u1")
-    )
-    assert off_words.tile.load_width == 1
+        assert (source.planes, source.interleaves, source.margin) == (3, interleaves, 0)
+
+
+@pytest.mark.parametrize(("colours", "length"), [(2, 2041), (3, 1027), (3, 2301), (4, 3062), (5, 1024)])
+def test_planes_and_pixels_may_start_and_end_within_words(colours, length):
+    pixels = whole_numbers((3, length + 1, colours), "u1")[:, 1:]
+    planes = whole_numbers((3, colours, length + 2), "u1", 1)[:, ::-1, 2:]
+    for x, out, interleaves in (planes, pixels, True), (pixels, planes, False):
+        source = source_of("gpu", np.negative, x.swapaxes(1, 2), out=out)
+        assert (source.planes, source.interleaves, source.margin) == (colours, interleaves, 4)
 
 
 def test_a_gpu_stores_words_in_rows_that_start_within_them():
@@ -281,6 +286,7 @@ tests.test_a_gpu_stores_words_in_rows_that_start_within_them()
 tests.test_a_gpu_loads_words_from_rows_that_start_elsewhere_than_the_targets("u1")
 tests.test_a_gpu_stores_words_that_span_two_short_rows("u1", 5)
 tests.test_a_gpu_moves_the_colours_of_bytes_between_planes_and_pixels_in_words()
+tests.test_planes_and_pixels_may_start_and_end_within_words(3, 501)
 tests.test_a_cpu_applies_a_function_once_in_place_whatever_the_length_of_a_row(21)
 for kernels in queues:
     tests.test_a_copy_crops_and_pads_and_then_rolls(kernels)

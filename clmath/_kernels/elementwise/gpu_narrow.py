@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from clmath._kernels.arithmetic import ceil_div
+from clmath._kernels.arithmetic import ceil_div, power_of_two_up_to
 from clmath._kernels.call import Argument, KernelCall
 from clmath._kernels.elementwise.gpu_items import (
     LEAST_RAGGED_WORDS,
@@ -65,23 +65,24 @@ def narrow_call(
         return None
     words = min(most_elements(expression) // width, _ITEM_WORDS)
     accesses = tuple(access_along_first_axis(walk, view) for view in range(len(walk.views)))
-    fields: dict[str, Any] = shared_fields(expression, walk) | {"accesses": accesses, "words": words}
+    fields: dict[str, Any] = shared_fields(expression, walk) | {"accesses": accesses}
     source: NarrowSource
     if _has_short_rows(walk, width):
         # Each word finds two rows, which would take long with more axes than there are.
-        source = ShortRowsSource(**fields, rank=max(2, len(walk.axes)))
+        source = ShortRowsSource(**fields, words=words, rank=max(2, len(walk.axes)))
         axes, size = source.cut(walk)
         groups = ceil_div(size, width * words * group_size)
         return source.call(walk, numbers, groups, group_size, axes=axes, size=np.uint32(size))
-    if first.length < LEAST_RAGGED_WORDS * width:
+    if not (stretches := first.length // (LEAST_RAGGED_WORDS * width)):
         return None
+    words = min(words, power_of_two_up_to(stretches))
     gives_words = tuple(word_width(walk, view, 0) == width for view in range(len(walk.views)))
-    source = RaggedSource(**fields, rank=rank_for(walk, least=2), gives_words=gives_words)
+    source = RaggedSource(**fields, words=words, rank=rank_for(walk, least=2), gives_words=gives_words)
     # A row may start anywhere in its first word.
     longer = first._replace(length=first.length + width - 1)
-    axes, count = source.cut(replace(walk, axes=(longer, *others)), [width])
-    groups = ceil_div(count, words * group_size)
-    return source.call(walk, numbers, groups, group_size, axes=axes, word_count=np.uint32(count))
+    axes, items = source.cut(replace(walk, axes=(longer, *others)), [words * width])
+    groups = ceil_div(items, group_size)
+    return source.call(walk, numbers, groups, group_size, axes=axes, item_count=np.uint32(items))
 
 
 def _has_short_rows(walk: Walk, width: int) -> bool:
