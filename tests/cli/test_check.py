@@ -16,6 +16,7 @@ from clmath._cli.command import main
 from clmath._cli.planning import planned_calls
 from clmath._cli.probes import DeviceFacts
 from clmath._cli.text import as_text
+from clmath._cli.trials import verdict
 from clmath._problem.dft import Cosine
 
 from fake_devices import H100, SERVER, UHD_620, as_nvidia
@@ -98,6 +99,12 @@ def test_a_case_knows_its_whole_answer_from_one_block(case, reference):
     expected, positions = reference(*map(wide, case.operands())), np.arange(0, 1600, 7)
     assert relative_error(case.expected(), expected) < 2e-15
     assert (case.expected_at(positions) == case.expected().flat[positions]).all()
+
+
+@pytest.mark.parametrize("family", check.ELEMENTWISE_CASES)
+def test_every_elementwise_case_gets_a_verdict(family):
+    outcomes = {verdict(case, "builtin-portable")["outcome"] for case in check.ELEMENTWISE_CASES[family]}
+    assert outcomes - {"cannot run"} == {"ok"}
 
 
 @pytest.fixture

@@ -120,9 +120,7 @@ def test_no_map_outlives_its_call():
     "function",
     [
         lambda y, scale, shift: np.maximum(y * scale, shift).astype("f2"),
-        lambda y, scale, shift: (y * scale + np.floor(y / 3 + 0.1) % 5 - np.floor(shift / 3 + 0.1)).astype(
-            "f2"
-        ),
+        lambda y, scale, shift: (y * scale + np.floor(y / 3 + 0.1) % 5 - (y + shift) // 4).astype("f2"),
     ],
     ids=["short", "long"],
 )

@@ -58,7 +58,8 @@ class Case(ABC):
 
     def error_bound(self) -> float:
         """A relative error that rounding does not reach."""
-        return error_bounds(self.problem().out.dtype).moderate_size
+        dtype = self.problem().out.dtype
+        return error_bounds(dtype).moderate_size if dtype.kind in "fc" else 0
 
     def _result_shape(self) -> Shape:
         problem = self.problem()
