@@ -63,6 +63,8 @@ ROW = View.dense("c", HALF, (512,)).broadcast_to((512, 512))
         (replace(CUBE, a=CUBE.a.with_axes([(512, -1024), (512, 2)])), ["out"]),
         (replace(CUBE, a=CUBE.a.with_axes([(512, 1 << 26), (512, 2)])), ["out"]),
         (dense("float16", 256, 512, 512), ["out"]),
+        (dense("float16", 512, 528, 528), ["out"]),
+        (dense("float16", 512, 520, 528), ["a", "b", "out"]),
     ],
 )
 def test_which_operands_get_a_map(problem, operands):
@@ -110,7 +112,7 @@ def test_no_map_outlives_its_call():
     """Calls of one queue write their maps to the same scratch, and the TMA unit has a cache of them."""
     queue = queue_for(WIDEST)
     for seed in range(12):
-        m, n, k = 8 * np.random.default_rng(seed).integers(33, 70, 3)
+        m, n, k = 8 + 16 * np.random.default_rng(seed).integers(16, 35, 3)
         assert run(queue, normal((m, k), HALF, 1), normal((k, n), HALF, 2))[0] == ["a", "b", "out"]
 
 

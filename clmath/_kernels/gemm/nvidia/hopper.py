@@ -87,9 +87,7 @@ def tilings(product: Product, profile: DeviceProfile) -> list[Tiling]:
     is_half = product.dtype == np.float16
     can_pack = not is_half or _MIN_PACKED_LINES * product.dtype.itemsize * product.k <= profile.scratch_limit
     can_read_in_place = not is_half or product.factors_aligned_to(ALIGNMENT)
-    # The TMA unit is slower than the producers at a box that lies mostly past an edge.
-    is_bulky = min(product.m, product.n, product.k) > _MOST_THIN_SIDE
-    loads_by_tma = is_bulky and can_load_by_tma(product, profile)
+    loads_by_tma = can_load_by_tma(product, profile) and not _producers_are_faster(product, profile)
     stores_by_tma = can_store_by_tma(product, profile)
     column_clocks = profile.gemm.wgmma_stored_column_clocks if is_half and not stores_by_tma else 0
     wgmma = [
@@ -109,6 +107,13 @@ def tilings(product: Product, profile: DeviceProfile) -> list[Tiling]:
         if tile.dtype == product.dtype.char and (can_pack if tile.packed else can_read_in_place)
     ]
     return [*mma.deep_tilings(product, profile), *wgmma]
+
+
+def _producers_are_faster(product: Product, profile: DeviceProfile) -> bool:
+    """Than the TMA unit: at boxes that lie mostly past an edge, and at whole sectors off cache lines."""
+    is_thin = min(product.m, product.n, product.k) <= _MOST_THIN_SIDE
+    any_on_lines = any(has_aligned_lines(x, profile.cache_line_bytes) for x in (product.a, product.b.mT))
+    return is_thin or (product.factors_aligned_to(profile.sector_bytes) and not any_on_lines)
 
 
 def _straddling_factor(tile: WgmmaTile, product: Product, profile: DeviceProfile) -> float:
