@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from math import prod
 
 import numpy as np
 import pytest
@@ -71,8 +72,8 @@ def test_padding_and_cropping_add_no_pass():
 
 
 def test_a_long_row_of_small_radices_takes_larger_ones():
-    for length, radices in (3125, (25, 25, 5)), (625, (5, 5, 5, 5)), (4096, (16, 16, 16)):
-        (call,) = calls_of(plan_portable, H100, (4096, length))
+    for radices in (25, 25, 5), (21, 16, 14), (10, 10, 7, 5), (5, 5, 5, 5), (16, 16, 16):
+        (call,) = calls_of(plan_portable, H100, (4096, prod(radices)))
         assert call.source.passes[0].tile.radices == (radices,)
 
 

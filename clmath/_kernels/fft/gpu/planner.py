@@ -32,6 +32,8 @@ from clmath._problem.view import View
 _LARGEST_CHEAP_PRIME = 13
 # With more butterflies than this for each of their legs, a row has many work-items that each load too little.
 _CROWDED_RATIO = 48
+# So has a row of four stages. Saving one pays there, unless that takes a radix above this.
+_LARGEST_STAGE_SAVING_RADIX = 24
 
 
 def plan_portable(problem: FftProblem, profile: DeviceProfile, scratch: Scratch) -> list[KernelCall]:
@@ -108,8 +110,11 @@ def _is_crowded_row(fft_pass: Pass, limits: Limits, profile: DeviceProfile) -> b
     """Whether it lies in local memory, and had better give each work-item more points."""
     if not _is_plain(fft_pass) or fft_pass.has_columns or fft_pass.functions:
         return False
-    radix = max(access.radices_of(fft_pass, profile)[0])
-    return _CROWDED_RATIO * radix**2 < fft_pass.points <= limits.row_points
+    (usual,) = access.radices_of(fft_pass, profile)
+    (larger,) = access.radices_of(fft_pass, sizes.saving_stages(fft_pass.dtype, profile))
+    has_many_items = _CROWDED_RATIO * max(usual) ** 2 < fft_pass.points
+    saves_fourth_stage = len(usual) == 4 > len(larger) and max(larger) <= _LARGEST_STAGE_SAVING_RADIX
+    return (has_many_items or saves_fourth_stage) and fft_pass.points <= limits.row_points
 
 
 def _has_plain_columns(fft_pass: Pass) -> bool:
