@@ -11,7 +11,8 @@ from clmath._opencl.pocl_threads import pinning_pocl_threads
 from clmath.errors import NoDeviceError
 
 _CPU_DRIVERS = {
-    "linux": "clmath's `cpu` extra (pip install 'pyopencl[pocl]') on x86-64, or Debian's pocl-opencl-icd",
+    "linux": "clmath's `cpu` extra (pip install pocl-binary-distribution==3.0) on x86-64, "
+    "or Debian's pocl-opencl-icd",
     "win32": "Intel's CPU Runtime for OpenCL Applications, which also runs on AMD's processors",
 }
 INSTALL_ADVICE = "install your GPU's OpenCL driver, or a CPU driver: " + _CPU_DRIVERS.get(

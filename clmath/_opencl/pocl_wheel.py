@@ -1,4 +1,4 @@
-"""Repairs the CPU driver of the `cpu` extra: the wheel of PoCL 3.0, which has had no later release.
+"""Repairs the CPU driver of the `cpu` extra: the wheel of PoCL 3.0.
 
 The driver picks its library of built-in functions by the processor's features, but compiles kernels for the
 processor's name, which its LLVM 14 looks up by model number. The two disagree on processors that LLVM 14 does
