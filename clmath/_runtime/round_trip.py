@@ -52,6 +52,7 @@ def run_on_loan(
     try:
         state.run(plans, queue, inputs, out, scalars, None)
         if is_cpu:
+            # Polling would save a little on an idle PoCL, but lose much on busy cores and on Intel's driver.
             out.events[-1].wait()
         else:
             sharing.take_back(queue, out, layouts[last])
