@@ -11,10 +11,15 @@ from drivers.compile.amd import AMD_ARITHMETIC
 from drivers.compile.loops import Syntax, main_loop_spills
 from drivers.compile.usage import Compiler, Usage, number
 
-_BUILD = """
-import sys, pyopencl as cl
+# Rusticl compiles kernels of its own as it starts. This line ends their listings.
+_STARTED = "the driver has started"
+_BUILD = f"""
+import ctypes, sys, pyopencl as cl
 (device,) = cl.get_platforms()[0].get_devices()
-(kernel,) = cl.Program(cl.Context([device]), open(sys.argv[1]).read()).build(["-w"]).all_kernels()
+context = cl.Context([device])
+ctypes.CDLL(None).fflush(None)
+print("{_STARTED}", flush=True)
+(kernel,) = cl.Program(context, open(sys.argv[1]).read()).build(["-w"]).all_kernels()
 print("private bytes:", kernel.get_work_group_info(cl.kernel_work_group_info.PRIVATE_MEM_SIZE, device))
 """
 _PRIVATE_BYTES = r"private bytes: (\d+)"
@@ -46,7 +51,7 @@ def _build(source: Path, preload: str, **variables: str) -> str:
         **variables,
     )
     command = trees.MESA.command("env", f"LD_PRELOAD={preload}", "python3", "-c", _BUILD, source)
-    return run(command, env=env, seconds=300)
+    return run(command, env=env, seconds=300).partition(_STARTED)[2]
 
 
 @dataclass(frozen=True)
