@@ -30,6 +30,8 @@ _LEAST_CREDIBLE_MHZ = 200
 
 def profile_for(info: DeviceInfo) -> DeviceProfile:
     chip = ARCHITECTURES[_architecture_name(info)]
+    if info.is_mesa and chip.architecture == "amd-rdna":  # It keeps a work-group within one half of a core.
+        chip = replace(chip, register_file_bytes=chip.register_file_bytes // 2)
     cores = _cores(info, chip)
     mhz = chip.usual_clock_mhz
     if info.clock_mhz >= _LEAST_CREDIBLE_MHZ:
