@@ -129,7 +129,8 @@ def test_what_a_function_captures_is_current_and_compiles_nothing(fresh_queue):
 def test_a_captured_array_is_waited_for_and_puts_the_result_on_the_device(queue, fresh_queue):
     host, weights = normal(16, "c8"), normal(16, seed=1)
     late, source = cl.array.zeros(fresh_queue, 16, "f4"), to_device(queue, weights)
-    clmath.dft(host, post=lambda z: z * late)
+    # Without the wait, the zeros could be written after the other queue's copy.
+    clmath.dft(host, post=lambda z: z * late).finish()
     with closed_gate(queue.context) as gate:
         late.add_event(cl.enqueue_copy(queue, late.data, source.data, wait_for=[gate]))
         result = clmath.dft(host, post=lambda z: z * late)
