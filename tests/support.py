@@ -53,6 +53,11 @@ def run_script(source, **options):
     return done
 
 
+def complaints(done):
+    """What a child wrote to stderr, less the line about libclc that Rusticl prints in every process."""
+    return [line for line in done.stderr.splitlines() if "Patched Mesa libclc not detected" not in line]
+
+
 def normal(shape, dtype=np.float32, seed=0):
     """Normal random values; small whole numbers for an integer or boolean type."""
     rng, dtype = np.random.default_rng(seed), np.dtype(dtype)

@@ -8,7 +8,7 @@ import pytest
 from clmath._backends.registry import DFT_BACKENDS
 from clmath._runtime.lifetime import state_of
 
-from support import require, run_script
+from support import complaints, require, run_script
 
 PRELUDE = """
 import numpy as np, pyopencl as cl, pyopencl.array, clmath
@@ -48,7 +48,7 @@ ENDINGS = {
 
 @pytest.mark.parametrize("ending", ENDINGS.values(), ids=ENDINGS)
 def test_the_exit_is_silent(ending):
-    assert run(ending).stderr == ""
+    assert complaints(run(ending)) == []
 
 
 def test_teardown_finishes_the_work_and_later_calls_start_afresh():

@@ -13,7 +13,7 @@ from clmath._runtime import bounce, transfer
 from clmath._runtime.lifetime import state_of
 
 from fake_devices import queue_like
-from support import Interrupt, interrupted_at, normal, out_of_order_queue, run_script
+from support import Interrupt, complaints, interrupted_at, normal, out_of_order_queue, run_script
 
 
 def through_pinned_memory(queue):
@@ -106,11 +106,11 @@ def test_every_call_after_an_interrupt_is_right(fresh_queue, monkeypatch, by_thr
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs an interval timer")
 def test_ctrl_c_during_large_transfers():
-    """With real sizes and signals. Only a GPU has transfers that go on while the host is elsewhere."""
+    """With real sizes and signals. Only a discrete GPU has transfers that go on behind the host."""
     run_script("""
         import signal, time, numpy as np, clmath
 
-        is_gpu = clmath._runtime.lifetime.state_of(clmath.default_queue()).transfers.use_pinned
+        transfers = clmath._runtime.lifetime.state_of(clmath.default_queue()).transfers
         rng = np.random.default_rng(0)
         first, second = rng.standard_normal((2, 1312, 8192), "f4").view("c8")
         expected = clmath.dft(second, -1)
@@ -118,7 +118,7 @@ def test_ctrl_c_during_large_transfers():
         clmath.dft(first, -1)
         seconds, kept = time.perf_counter() - start, []
         signal.signal(signal.SIGALRM, signal.default_int_handler)
-        for _ in range(100 if is_gpu else 3):
+        for _ in range(100 if transfers.use_pinned and not transfers.can_lend else 3):
             try:
                 signal.setitimer(signal.ITIMER_REAL, rng.uniform(1e-5, seconds))
                 clmath.dft(first, -1)
@@ -149,4 +149,4 @@ def test_a_thread_that_outlives_the_main_one(warm):
 
         threading.Thread(target=late).start()
     """)
-    assert (done.stdout, done.stderr) == ("True\n", "")
+    assert (done.stdout, complaints(done)) == ("True\n", [])
